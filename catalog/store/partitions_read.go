@@ -81,10 +81,10 @@ const allPartitionNames = `WITH RECURSIVE t AS (SELECT id, partitions_version AS
 	run (names, version, more) AS (
 		SELECT '' COLLATE "C", version, version <> $3 FROM t
 		UNION ALL
-		SELECT next.names, version, next.count = 25000 FROM run, LATERAL (
+		SELECT next.names, version, next.count = 2000 FROM run, LATERAL (
 			SELECT string_agg(name, E'\n') AS names, count(*) FROM (
 				SELECT name FROM partitions WHERE table_id = (SELECT id FROM t) AND name > split_part(run.names, E'\n', -1)
-				ORDER BY name LIMIT 25000) p) next
+				ORDER BY name LIMIT 2000) p) next
 		WHERE run.more)
 	SELECT names, version FROM run`
 
