@@ -80,7 +80,9 @@ type Table struct {
 	RewriteEnabled   *bool
 	Catalog          string        `thrift:"17"`
 	OwnerType        PrincipalType `thrift:",optional"`
-	Extra            wire.Extra
+	// Statistics comes with a table that was asked for with them. It is not stored with it.
+	Statistics *Statistics `thrift:"21"`
+	Extra      wire.Extra
 }
 
 // TableName returns the table's name with its database.
@@ -108,7 +110,9 @@ type Partition struct {
 	Parameters     map[string]string
 	Privileges     *PrivilegeSet
 	Catalog        string
-	Extra          wire.Extra
+	// Statistics is as in [Table].
+	Statistics *Statistics `thrift:"12"`
+	Extra      wire.Extra
 }
 
 // Location returns the partition's directory, or "" if it has none.

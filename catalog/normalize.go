@@ -67,7 +67,7 @@ func (db *Database) Normalized() (*Database, error) {
 func (t *Table) Normalized(now time.Time) (*Table, error) {
 	n := *t
 	n.Database, n.Name, n.Catalog = FoldName(n.Database), strings.ToLower(n.Name), DefaultCatalog
-	n.Privileges, n.Temporary = nil, new(false)
+	n.Privileges, n.Statistics, n.Temporary = nil, nil, new(false)
 	n.PartitionKeys = lowerColumns(n.PartitionKeys)
 	n.Parameters = withDDLTime(n.Parameters, now)
 	if n.RewriteEnabled == nil {
@@ -104,7 +104,7 @@ func (t *Table) Normalized(now time.Time) (*Table, error) {
 // The copy has its own parameters and storage descriptor.
 func (p *Partition) Normalized(t *Table, now time.Time) (*Partition, error) {
 	n := *p
-	n.Database, n.Table, n.Catalog, n.Privileges = t.Database, t.Name, DefaultCatalog, nil
+	n.Database, n.Table, n.Catalog, n.Privileges, n.Statistics = t.Database, t.Name, DefaultCatalog, nil, nil
 	n.Parameters = withDDLTime(n.Parameters, now)
 	if err := CheckPartitionValues(t.PartitionKeys, n.Values); err != nil {
 		return nil, err

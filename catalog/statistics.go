@@ -91,6 +91,32 @@ type Decimal struct {
 // SinceEpoch counts from 1970: days for a date and seconds for a timestamp.
 type SinceEpoch struct{ Count int64 }
 
+// BinaryFields returns the fields that hold bytes, not text.
+func (d StatisticsData) BinaryFields() (fields []*[]byte) {
+	switch {
+	case d.Boolean != nil:
+		fields = append(fields, &d.Boolean.Sketch)
+	case d.String != nil:
+		fields = append(fields, &d.String.Sketch)
+	case d.Binary != nil:
+		fields = append(fields, &d.Binary.Sketch)
+	case d.Decimal != nil:
+		for _, bound := range []*Decimal{d.Decimal.Low, d.Decimal.High} {
+			if bound != nil {
+				fields = append(fields, &bound.Unscaled)
+			}
+		}
+	}
+	return slices.Concat(fields, d.Long.binaryFields(), d.Double.binaryFields(), d.Decimal.binaryFields(), d.Date.binaryFields(), d.Timestamp.binaryFields())
+}
+
+func (r *RangeStatistics[T]) binaryFields() []*[]byte {
+	if r == nil {
+		return nil
+	}
+	return []*[]byte{&r.Sketch, &r.Histogram}
+}
+
 // kinds has one bit for each field that is set.
 func (d StatisticsData) kinds() (bits int) {
 	for i, set := range []bool{
@@ -214,16 +240,28 @@ func ColumnTypes(columns ...[]Column) map[string]string {
 	return types
 }
 
-// MarkColumnStatistics records in [ParamStatsAccurate] whether the statistics of columns are current.
-func MarkColumnStatistics(parameters map[string]string, columns []string, current bool) {
-	var state struct {
-		Basic   string            `json:"BASIC_STATS,omitempty"`
-		Columns map[string]string `json:"COLUMN_STATS,omitempty"`
-	}
+// accuracy is the JSON of [ParamStatsAccurate].
+type accuracy struct {
+	Basic   string            `json:"BASIC_STATS,omitempty"`
+	Columns map[string]string `json:"COLUMN_STATS,omitempty"`
+}
+
+func accuracyOf(parameters map[string]string) (state accuracy) {
 	text := parameters[ParamStatsAccurate]
 	if err := json.Unmarshal([]byte(text), &state); err != nil && strings.EqualFold(text, "true") {
 		state.Basic = "true" // Hive 1 wrote a plain boolean
 	}
+	return state
+}
+
+// CurrentColumns has "true" for each column whose statistics [ParamStatsAccurate] marks as current.
+func CurrentColumns(parameters map[string]string) map[string]string {
+	return accuracyOf(parameters).Columns
+}
+
+// MarkColumnStatistics records in [ParamStatsAccurate] whether the statistics of columns are current.
+func MarkColumnStatistics(parameters map[string]string, columns []string, current bool) {
+	state := accuracyOf(parameters)
 	if state.Columns == nil {
 		state.Columns = map[string]string{}
 	}

@@ -108,6 +108,10 @@ func (e *Expr) Bind(keys []catalog.Column) error {
 		}
 		key := keys[c.Index]
 		typ := TypeOf(key.Type)
+		if c.Op == Null || c.Op == notNull {
+			c.bindNull(typ)
+			return nil
+		}
 		if c.Op == Like && (typ != textKey || !c.Quoted()) {
 			return catalog.Errorf(catalog.ErrMeta, "like needs a string key and a quoted pattern, and %s is %s", key.Name, key.Type)
 		}
@@ -118,6 +122,21 @@ func (e *Expr) Bind(keys []catalog.Column) error {
 		c.Value = sortKey
 		return nil
 	})
+}
+
+// bindNull says in comparisons what it can. A text key's null is the default partition, under both its values.
+func (e *Expr) bindNull(typ KeyType) {
+	if typ != textKey {
+		if e.Op == notNull {
+			e.Op = GreaterOrEqual // than the empty sort key
+		}
+		return
+	}
+	join, op := Or, Equal
+	if e.Op == notNull {
+		join, op = And, NotEqual
+	}
+	*e = Expr{Op: join, Terms: []*Expr{{Op: op, Index: e.Index}, {Op: op, Index: e.Index, Value: catalog.DefaultPartition}}}
 }
 
 func (e *Expr) written() string {

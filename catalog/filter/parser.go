@@ -38,6 +38,10 @@ const (
 	Like
 	And
 	Or
+	// Null holds if a value is not of its key's type. Only a serialized expression can say it.
+	Null
+	// notNull does not outlast [Expr.Bind].
+	notNull
 )
 
 var (

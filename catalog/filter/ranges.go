@@ -43,7 +43,7 @@ func (e *Expr) Ranges(index int) ([]Range, bool) {
 			all = append(all, ranges...)
 		}
 		return union(all), true
-	case e.Index != index:
+	case e.Index != index || e.Op == Null:
 		return nil, false
 	default:
 		return union(e.comparisonRanges()), true
@@ -73,7 +73,7 @@ func (e *Expr) comparisonRanges() []Range {
 // Exact reports whether the Ranges of this key say all that the filter does.
 func (e *Expr) Exact(index int) bool {
 	if e.Terms == nil {
-		return e.Index == index && e.Op != Like
+		return e.Index == index && e.Op != Like && e.Op != Null
 	}
 	return !slices.ContainsFunc(e.Terms, func(term *Expr) bool { return !term.Exact(index) })
 }

@@ -89,5 +89,8 @@ func (c *change) dropFunctions(db *catalog.Database, cascade bool) error {
 }
 
 func (c *change) logFunction(typ string, f *catalog.Function) {
-	c.Log(&store.Change{Type: typ, Name: catalog.TableName{Database: f.Database}, Objects: map[string]string{"functionObjJson": string(wire.Encode(f))}})
+	c.Log(&store.Change{
+		Type: typ, Name: catalog.TableName{Database: f.Database},
+		Objects: map[string]string{"functionObjJson": string(wire.Encode(f))}, Fields: map[string]string{"functionName": jsonText(f.Name)},
+	})
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -78,6 +79,22 @@ func (m messages) render(n int) (string, error) {
 	}
 	text, err := json.Marshal(fields)
 	return string(text), err
+}
+
+// statisticsJSON puts the binary fields in base64, as Thrift's JSON protocol does. [wire.JSON] cannot tell them from text.
+func statisticsJSON(encoded wire.Encoded[catalog.Statistics]) (string, error) {
+	s, err := encoded.Decode()
+	if err != nil {
+		return "", err
+	}
+	for _, column := range s.Columns {
+		for _, field := range column.Data.BinaryFields() {
+			if *field != nil {
+				*field = base64.StdEncoding.AppendEncode([]byte{}, *field)
+			}
+		}
+	}
+	return wire.JSON(string(wire.Encode(s)))
 }
 
 // jsonText returns a value for the Fields of a change.

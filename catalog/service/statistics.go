@@ -343,7 +343,7 @@ func (m messages) addStatistics(fields map[string]any, n int) (err error) {
 		fields["partVals"], fields["partValues"] = p.Values, p.Values // updates have the one, deletions the other
 	}
 	if c.Statistics[n] != "" {
-		fields["colStatsJson"], err = wire.JSON(c.Statistics[n])
+		fields["colStatsJson"], err = statisticsJSON(wire.Encoded[catalog.Statistics](c.Statistics[n]))
 	}
 	return err
 }

@@ -129,8 +129,18 @@ func keyColumn(key int) string {
 
 // Filtered picks the partitions that match a filter.
 func Filtered(text string) Selection {
-	return Selection{needsKeys: true, words: []string{text}, write: func(q *query, table string, keys []catalog.Column) error {
-		expr, err := filter.Parse(text)
+	return parsed(text, func() (*filter.Expr, error) { return filter.Parse(text) })
+}
+
+// ByExpression picks the partitions that match what [filter.ParseExpression] reads.
+func ByExpression(data []byte) Selection {
+	return parsed("matching the expression", func() (*filter.Expr, error) { return filter.ParseExpression(data) })
+}
+
+// parsed parses anew for each set of keys, since binding changes a filter.
+func parsed(description string, parse func() (*filter.Expr, error)) Selection {
+	return Selection{needsKeys: true, words: []string{description}, write: func(q *query, table string, keys []catalog.Column) error {
+		expr, err := parse()
 		if err != nil {
 			return err
 		}
@@ -232,6 +242,9 @@ func (q *query) condition(e *filter.Expr) {
 	switch {
 	case e.Op == filter.Like:
 		q.add("convert_from(", keyColumn(e.Index), ", 'UTF8') LIKE ", q.arg(filterPattern.Replace(e.Value)))
+		return
+	case e.Op == filter.Null:
+		q.add(keyColumn(e.Index), " IS NULL")
 		return
 	case e.Terms == nil:
 		q.add(keyColumn(e.Index), operators[e.Op], q.arg([]byte(e.Value)))

@@ -20,6 +20,12 @@ type privilegeSetArgs struct {
 	Groups []string
 }
 
+type refreshArgs struct {
+	Object     catalog.Object
+	Authorizer string
+	Request    api.PrivilegesRequest
+}
+
 // The methods that change something return true, or fail.
 func grantMethods() []method {
 	return []method{
@@ -47,12 +53,22 @@ func grantMethods() []method {
 		returning(api.GrantRevokePrivileges, request(changePrivileges)),
 		returning(api.GrantRevokePrivileges.Twin("grant_privileges"), request(privilegesTwin(api.Grant))),
 		returning(api.GrantRevokePrivileges.Twin("revoke_privileges"), request(privilegesTwin(api.Revoke))),
+		returning(api.GrantRevokePrivileges.Twin("refresh_privileges"), func(c *call, a *refreshArgs) (api.Response[bool], error) {
+			return response(true, c.service.RefreshPrivileges(c.ctx, localObject(a.Object), a.Authorizer, localPrivileges(a.Request.Bag)))
+		}),
 	}
 }
 
 func localObject(o catalog.Object) catalog.Object {
 	o.Database = databaseName(o.Catalog, o.Database)
 	return o
+}
+
+func localPrivileges(bag api.PrivilegeBag) []catalog.Privilege {
+	for i, p := range bag.Privileges {
+		bag.Privileges[i].Object = localObject(p.Object)
+	}
+	return bag.Privileges
 }
 
 func unknownAction(action api.GrantAction) error {
@@ -84,10 +100,7 @@ func roleTwin(action api.GrantAction) func(*call, *roleArgs) (bool, error) {
 }
 
 func changePrivileges(c *call, q *api.PrivilegesRequest) (api.Response[bool], error) {
-	privileges := q.Bag.Privileges
-	for i := range privileges {
-		privileges[i].Object = localObject(privileges[i].Object)
-	}
+	privileges := localPrivileges(q.Bag)
 	switch q.Action {
 	case api.Grant:
 		return response(true, c.service.Grant(c.ctx, privileges))

@@ -7,7 +7,6 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/skep-lake/skep/catalog"
-	"github.com/skep-lake/skep/catalog/filter"
 	"github.com/skep-lake/skep/catalog/store"
 	"github.com/skep-lake/skep/internal/wire"
 	"github.com/skep-lake/skep/metastore/internal/api"
@@ -76,7 +75,7 @@ func partitionReadMethods() []method {
 		listing(get.Twin("get_partition_names_ps_req"), wrapped, request(partitionNames[specRequest])),
 
 		listing(api.GetPartitionsByNames, bare, partitions[namesArgs]),
-		listing(get.Twin("get_partitions_by_names_req"), wrapped, request(partitions[namesArgs])),
+		replying(get.Twin("get_partitions_by_names_req"), request(partitionsByNamesReq)),
 
 		listing(api.GetPartitionsByFilter, bare, partitions[filterArgs]),
 		listing(get.Twin("get_partitions_by_filter_req"), bare, request(partitions[filterRequest])),
@@ -85,7 +84,7 @@ func partitionReadMethods() []method {
 			return int32(count), err
 		}),
 		listing(get.Twin("get_partitions_by_expr"), certain, request(partitions[expressionRequest])),
-		listing(get.Twin("get_partition_names_req"), bare, request(partitionNames[expressionRequest])),
+		listing(get.Twin("get_partition_names_req"), bare, request(partitionNames[namesExpressionRequest])),
 		returning(get.Twin("get_partition_values"), request(partitionValues)),
 
 		returning(api.New("partition_name_to_vals", api.Meta), request(func(_ *call, name *string) ([]string, error) {
@@ -192,18 +191,18 @@ func (q expressionRequest) selection() (picked, error) {
 	if q.Order != "" {
 		return picked{}, catalog.Errorf(catalog.ErrMeta, "skep lists partitions only in order of name")
 	}
-	selection, err := byExpression(q.Expression)
-	return picked{tableName(q.Catalog, q.Database, q.Table), selection, limit(q.Max)}, err
+	return picked{tableName(q.Catalog, q.Database, q.Table), store.ByExpression(q.Expression), limit(q.Max)}, nil
 }
 
-// byExpression takes the text of a filter, which some of Hive's tools send. Its query engine sends Java
-// objects instead.
-func byExpression(expression []byte) (store.Selection, error) {
-	if parsed, err := filter.Parse(string(expression)); err != nil || parsed == nil {
-		return store.Selection{}, catalog.Errorf(catalog.ErrMeta,
-			"skep cannot decode Hive's serialized partition expressions: name the partitions, or send a filter as text")
+// namesExpressionRequest is the one kind that has a mark for "no expression".
+type namesExpressionRequest expressionRequest
+
+func (q namesExpressionRequest) selection() (picked, error) {
+	p, err := expressionRequest(q).selection()
+	if string(q.Expression) == "\xff" {
+		p.selection = store.Selection{}
 	}
-	return store.Filtered(string(expression)), nil
+	return p, err
 }
 
 type partitionValuesRequest struct {

@@ -221,10 +221,7 @@ func dropPartitions(c *call, q *api.DropPartitionsRequest) (reply, error) {
 	}
 	selections := make([]store.Selection, len(q.Parts.Expressions))
 	for i, expression := range q.Parts.Expressions {
-		var err error
-		if selections[i], err = byExpression(expression.Bytes); err != nil {
-			return reply{}, err
-		}
+		selections[i] = store.ByExpression(expression.Bytes)
 	}
 	dropped, err := c.service.DropSelected(c.ctx, table, opts, selections...)
 	return resultOf(q.NeedResult, table, dropped, err)

@@ -78,6 +78,7 @@ var rules = []rule{
 	{access.Admin, "1.2 | 1.3", `grant_revoke_role`},
 	{access.Admin, "1.1.1.2 1.1.1.3 | 1.1.2", `grant_privileges revoke_privileges`},
 	{access.Admin, "1.2.1.1.2 1.2.1.1.3 | 1.2.1.2", `grant_revoke_privileges`},
+	{access.Admin, "1.2 1.3", `refresh_privileges`},
 	{access.Admin, routine, `create_catalog alter_catalog drop_catalog`},
 }
 

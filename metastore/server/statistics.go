@@ -5,6 +5,7 @@ import (
 	"path"
 
 	"github.com/skep-lake/skep/catalog"
+	"github.com/skep-lake/skep/catalog/service"
 	"github.com/skep-lake/skep/catalog/store"
 	"github.com/skep-lake/skep/internal/wire"
 	"github.com/skep-lake/skep/metastore/internal/api"
@@ -130,11 +131,7 @@ func getColumnStatistics(c *call, a *partitionColumnArgs) (*catalog.Statistics, 
 	if len(found) == 0 {
 		return nil, catalog.Errorf(catalog.ErrNotFound, "column %s of %s has no statistics", *a.Column, path.Join(table.String(), a.Partition))
 	}
-	column, err := found[0].Body.Decode()
-	return &catalog.Statistics{Columns: []catalog.ColumnStatistics{*column}, Engine: found[0].Engine, Subject: catalog.StatisticsSubject{
-		WholeTable: a.Partition == "", Database: table.Database, Table: table.Table, Partition: found[0].Partition,
-		LastAnalyzed: found[0].Analyzed, Catalog: catalog.DefaultCatalog,
-	}}, err
+	return service.JoinStatistics(table, found)
 }
 
 func setStatistics(c *call, q *api.SetStatisticsRequest) (bool, error) {

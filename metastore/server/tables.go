@@ -67,9 +67,7 @@ func tableMethods() []method {
 		}),
 
 		returning(api.GetTable, getTable),
-		returning(api.GetTableReq, request(func(c *call, q *api.TableArgs) (api.Response[wire.Encoded[catalog.Table]], error) {
-			return response(getTable(c, q))
-		})),
+		returning(api.GetTableReq, request(getTableReq)),
 		listing(api.GetTableObjects, bare, getTables),
 		listing(api.GetTableObjectsReq, wrapped, request(getTables)),
 
