@@ -3,11 +3,15 @@ package hudi
 import (
 	"context"
 	"fmt"
+	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/avro"
+	"github.com/skep-lake/skep/internal/hudi/logfile"
+	"github.com/skep-lake/skep/internal/parquetfile"
 )
 
 // Schema is a table's columns at some time.
@@ -40,7 +44,7 @@ func (s Schema) With(columns schema.Schema, names ...string) schema.Schema {
 }
 
 // Schema returns the schema as of an instant time, or the latest if that is "". It is that of the last
-// commit to record one, or else the one that the table was created with.
+// commit to record one, or else the one that the table was created with, or else that of its newest file.
 func (t *Table) Schema(ctx context.Context, asOf string) (Schema, error) {
 	var s Schema
 	var err error
@@ -60,6 +64,11 @@ func (t *Table) Schema(ctx context.Context, asOf string) (Schema, error) {
 	if s.Avro == "" && created != "" {
 		if s, err = parseSchema(created); err != nil {
 			return s, t.FileError(PropertiesFile, err)
+		}
+	}
+	if s.Avro == "" {
+		if s, err = t.schemaOfFiles(ctx, nearestFirst(t.Timeline.Commits(), asOf)); err != nil {
+			return s, err
 		}
 	}
 	if t.Config.DropPartitionColumns && len(s.Columns) > 0 {
@@ -107,6 +116,53 @@ func (t *Table) firstSchema(ctx context.Context, commits []Instant) (Schema, err
 		}
 	}
 	return ofService, nil
+}
+
+// schemaOfFiles returns the schema of a file of the first of some commits to have written rows.
+func (t *Table) schemaOfFiles(ctx context.Context, commits []Instant) (Schema, error) {
+	for _, i := range commits {
+		commit, err := t.Commit(ctx, i)
+		if err != nil {
+			return Schema{}, err
+		}
+		for _, partition := range slices.Sorted(maps.Keys(commit.WriteStats)) {
+			for _, stat := range commit.WriteStats[partition] {
+				if stat.NumWrites == 0 {
+					continue
+				}
+				if s, err := t.schemaOfFile(ctx, stat.Path); err != nil {
+					return s, t.FileError(stat.Path, err)
+				} else if s.Avro != "" {
+					return s, nil
+				}
+			}
+		}
+	}
+	return Schema{}, nil
+}
+
+func (t *Table) schemaOfFile(ctx context.Context, name string) (Schema, error) {
+	file, err := t.FS.Open(ctx, name)
+	if err != nil {
+		return Schema{}, err
+	}
+	defer file.Close()
+	if path.Ext(name) != BaseExtension {
+		blocks, err := logfile.Scan(file, file.Size())
+		for _, b := range slices.Backward(blocks) {
+			if text := b.Header[logfile.HeaderSchema]; text != "" && b.Header[logfile.HeaderPartial] != "true" {
+				return parseSchema(text)
+			}
+		}
+		return Schema{}, err
+	}
+	base, err := parquetfile.Open(file, file.Size())
+	if err != nil {
+		return Schema{}, err
+	}
+	s := Schema{Columns: WithoutMetaColumns(base.Schema)}
+	s.Avro, err = avro.Format("record", s.Columns)
+	return s, err
 }
 
 func parseSchema(text string) (Schema, error) {
