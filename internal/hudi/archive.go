@@ -65,6 +65,16 @@ func (t *Table) Archived(ctx context.Context) ([]Instant, error) {
 	return t.archived, nil
 }
 
+// findAnywhere is Timeline.Find that goes on to the archive.
+func (t *Table) findAnywhere(ctx context.Context, time string) (instant Instant, found bool, err error) {
+	if instant, found = t.Timeline.Find(time); found {
+		return instant, true, nil
+	}
+	archived, err := t.Archived(ctx)
+	instant, found = find(archived, time)
+	return instant, found, err
+}
+
 // InstantsSince returns the instants from a time on, in order. It reads the archive only if it must.
 func (t *Table) InstantsSince(ctx context.Context, time string) ([]Instant, error) {
 	var archived []Instant

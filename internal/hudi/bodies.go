@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"reflect"
+	"sync"
 
 	"github.com/skep-lake/skep/internal/avro"
 )
@@ -62,6 +63,9 @@ func readBody[T any](ctx context.Context, t *Table, i Instant) (*T, error) {
 		return bodyInArchive[T](t, i)
 	}
 	key := bodyKey{i.Time, reflect.TypeFor[T]()}
+	turn, _ := t.reading.LoadOrStore(key, new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
 	if body, ok := t.bodies.Load(key); ok && i.State != Inflight {
 		return body.(*T), nil
 	}

@@ -22,6 +22,8 @@ type File struct {
 	// LogVersion counts from 1, and is 0 for a base file.
 	LogVersion int
 	Size       int64
+	// Missing marks a file that a commit lists and storage lacks.
+	Missing bool
 }
 
 // IsLog reports whether f is a log file.

@@ -53,6 +53,13 @@ func TestLatestSlice(t *testing.T) {
 			8, "1_1.deltacommit 2_2.deltacommit 3_6.deltacommit 4_5.commit 7.deltacommit.inflight",
 			"f_0_1.parquet .f_2.log.1_0 .f_3.log.1_0 f_0_4.parquet .f_7.log.1_0", "", "f_0_4.parquet .f_3.log.1_0",
 		},
+		"two runs of a compaction": {
+			6, `1.deltacommit 2.commit={"partitionToWriteStats":{"":[{"fileId":"f","path":"f_2_2.parquet"}]}} 3.deltacommit`,
+			"f_0_1.parquet f_1_2.parquet f_2_2.parquet f_3_2.parquet", "", "f_2_2.parquet",
+		},
+		"two runs of a clustering": {
+			6, `1.replacecommit={"partitionToWriteStats":{"":[{"fileId":"f"}]}} 2.commit`, "f_0_1.parquet g_0_1.parquet", "", "f_0_1.parquet",
+		},
 		"a replaced group":     {6, `1.commit 2.replacecommit={"partitionToReplaceFileIds":{"":["f"]}}`, "f_0_1.parquet g_0_2.parquet", "", "g_0_2.parquet"},
 		"before its replacing": {6, `1.commit 2.replacecommit={"partitionToReplaceFileIds":{"":["f"]}}`, "f_0_1.parquet g_0_2.parquet", "1", "f_0_1.parquet"},
 	} {

@@ -75,7 +75,7 @@ func (c Cleaned) Check(ctx context.Context, v *View, found []FileSlice, wanted f
 	}
 	for _, partition := range slices.Sorted(maps.Keys(c.Files)) {
 		for _, f := range c.Files[partition] {
-			group := GroupID{partition, f.FileID}
+			group := GroupID{PartitionDir(partition), f.FileID}
 			if f.Instant < bases[group] || !v.Sees(f.Instant) || v.replaced[group] != "" || !wanted(group) {
 				continue
 			}

@@ -47,6 +47,8 @@ type Table struct {
 
 	// bodies caches the parsed files of the timeline, which never change, by bodyKey.
 	bodies sync.Map
+	// reading has a *sync.Mutex for each bodyKey, so that callers who ask at once share a request.
+	reading sync.Map
 
 	archiveMu sync.Mutex
 	archived  []Instant // nil until read
@@ -80,6 +82,16 @@ func (t *Table) Reload(ctx context.Context) (*Table, error) {
 	return now, nil
 }
 
+// Refresh is Reload that takes one request, and returns t itself, if the timeline is as it was.
+func (t *Table) Refresh(ctx context.Context) (*Table, error) {
+	entries, err := t.FS.List(ctx, t.Config.TimelineDir)
+	isSame := func(a, b Instant) bool { return a.FileName() == b.FileName() }
+	if err == nil && len(t.Timeline.Instants) > 0 && slices.EqualFunc(t.Timeline.Instants, newTimeline(t.Config, entries).Instants, isSame) {
+		return t, nil
+	}
+	return t.Reload(ctx)
+}
+
 // open lists the likely places of the timeline beside reading the properties, to save a round trip.
 func open(ctx context.Context, fs storage.FS, likelyDirs ...string) (*Table, error) {
 	var (
@@ -98,7 +110,7 @@ func open(ctx context.Context, fs storage.FS, likelyDirs ...string) (*Table, err
 	}
 	for i, dir := range likelyDirs {
 		if dir == config.TimelineDir {
-			return &Table{FS: fs, Config: config, Timeline: newTimeline(listings[i])}, nil
+			return &Table{FS: fs, Config: config, Timeline: newTimeline(config, listings[i])}, nil
 		}
 	}
 	return open(ctx, fs, config.TimelineDir)

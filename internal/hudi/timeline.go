@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/skep-lake/skep/internal/options"
 	"github.com/skep-lake/skep/internal/storage"
 )
 
@@ -14,9 +15,11 @@ type Timeline struct {
 
 	// start is the first commit after which archiving has left no gap, or "" without commits.
 	start string
+	// undone has the entries of PropUndone.
+	undone map[string]bool
 }
 
-func newTimeline(entries []storage.Entry) *Timeline {
+func newTimeline(config *Config, entries []storage.Entry) *Timeline {
 	var states []Instant
 	for _, entry := range entries {
 		if i, ok := ParseInstant(entry.Name); ok && !entry.IsDir {
@@ -24,7 +27,10 @@ func newTimeline(entries []storage.Entry) *Timeline {
 			states = append(states, i)
 		}
 	}
-	t := &Timeline{Instants: furthest(states)}
+	t := &Timeline{Instants: furthest(states), undone: map[string]bool{}}
+	for _, entry := range options.Split(config.Properties[PropUndone]) {
+		t.undone[entry] = true
+	}
 	for _, i := range t.Commits() {
 		// Archiving may go on past a savepointed commit.
 		if t.start = i.Time; !t.IsSavepoint(i.Time) {
@@ -110,10 +116,10 @@ func (t *Timeline) IsSavepoint(time string) bool {
 func (t *Timeline) Precedes(time string) bool { return time < t.start }
 
 // IsCommitted reports whether files written at a time count: its write completed, or it precedes the
-// active timeline, since only completed writes leave files behind when they are archived.
+// active timeline and is not known to have been rolled back.
 func (t *Timeline) IsCommitted(time string) bool {
 	if i, found := t.Find(time); found && i.Action.Writes() {
 		return i.State == Completed
 	}
-	return t.Precedes(time)
+	return t.Precedes(time) && !t.undone[time]
 }

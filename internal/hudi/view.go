@@ -4,6 +4,9 @@ import (
 	"context"
 	"path"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // GroupID names a file group.
@@ -58,48 +61,80 @@ func (g FileGroup) Latest() FileSlice {
 }
 
 // View is a table as some of its commits leave it. It may be used concurrently.
+//
+// It goes by the names of files, and corrects that by the commits that it has read: the last one and
+// the replacecommits. Reading them all would make each query's cost grow with the table's history.
 type View struct {
 	Table *Table
 
 	includes   func(time string) bool
 	lastCommit string // on the active timeline
 	replaced   map[GroupID]string
+	rolledBack []string // as entries of PropUndone
+	listed     func() listed
 }
 
 // View returns the table as of an instant time, or with all its commits if that is "". It does not
 // check that the files of a past time are still there.
 func (t *Table) View(ctx context.Context, asOf string) (*View, error) {
-	return t.ViewOf(ctx, func(time string) bool { return asOf == "" || time <= asOf })
+	return t.view(ctx, upTo(asOf), 1)
+}
+
+// ScanView is View for a read of the whole table, which can afford to read more of the last commits.
+func (t *Table) ScanView(ctx context.Context, asOf string) (*View, error) {
+	return t.view(ctx, upTo(asOf), MaxRequests)
 }
 
 // ViewOf returns the table with only the commits whose times includes accepts.
 func (t *Table) ViewOf(ctx context.Context, includes func(time string) bool) (*View, error) {
+	return t.view(ctx, includes, 1)
+}
+
+func upTo(asOf string) func(time string) bool {
+	return func(time string) bool { return asOf == "" || time <= asOf }
+}
+
+func (t *Table) view(ctx context.Context, includes func(time string) bool, lastCommits int) (*View, error) {
 	v := &View{Table: t, includes: includes, replaced: map[GroupID]string{}}
-	for _, i := range t.Timeline.Commits() {
+	var read []Instant // the latest first
+	for _, i := range slices.Backward(t.Timeline.Commits()) {
+		// A replacecommit is archived only once the files that it replaced are gone.
+		if includes(i.Time) && (len(read) < lastCommits && !t.Timeline.Precedes(i.Time) || i.Action == ActionReplaceCommit) {
+			read = append(read, i)
+		}
 		if includes(i.Time) {
-			v.lastCommit = i.Time
+			v.lastCommit = max(v.lastCommit, i.Time)
 		}
 	}
-	// A replacecommit is archived only once the files that it replaced are gone.
-	replacing := t.Timeline.Filter(func(i Instant) bool { return i.Action == ActionReplaceCommit && v.Sees(i.Time) })
-	commits, err := Each(ctx, replacing, t.Commit)
-	if err != nil {
+	var commits []*CommitMetadata
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) { commits, err = Each(ctx, read, t.Commit); return err })
+	group.Go(func() (err error) { v.rolledBack, err = t.RolledBack(ctx); return err })
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	for i, commit := range slices.Backward(commits) {
+	for i, commit := range commits {
 		for partition, ids := range commit.Replaced {
 			for _, id := range ids {
-				v.replaced[GroupID{partition, id}] = replacing[i].Time
+				v.replaced[GroupID{PartitionDir(partition), id}] = read[i].Time
 			}
 		}
 	}
+	v.listed = sync.OnceValue(func() listed { return listedBy(read, commits) })
 	return v, nil
 }
 
 // Sees reports whether what was written at a time is part of the view.
-func (v *View) Sees(time string) bool { return v.includes(time) && v.Table.Timeline.IsCommitted(time) }
+func (v *View) Sees(time string) bool {
+	return v.includes(time) && v.Table.Timeline.IsCommitted(time) && !slices.Contains(v.rolledBack, time)
+}
+
+func (v *View) isUndone(entry string) bool {
+	return v.Table.Timeline.undone[entry] || slices.Contains(v.rolledBack, entry)
+}
 
 // Slices lists a partition and returns the latest slice of each file group that is not replaced.
+// A file that should be there is in its slice as Missing, so that an older one cannot pass for it.
 func (v *View) Slices(ctx context.Context, partition string) ([]FileSlice, error) {
 	listed, err := v.Table.ListPartition(ctx, partition)
 	if err != nil {
@@ -110,7 +145,7 @@ func (v *View) Slices(ctx context.Context, partition string) ([]FileSlice, error
 
 // SlicesIn is Slices for a partition that is listed already.
 func (v *View) SlicesIn(ctx context.Context, p Partition) ([]FileSlice, error) {
-	groups, err := v.GroupsIn(ctx, p)
+	groups, err := v.GroupsIn(ctx, v.withMissing(p))
 	var latest []FileSlice
 	for _, group := range groups {
 		if group.ReplacedAt == "" {
@@ -139,9 +174,13 @@ func (v *View) GroupsIn(ctx context.Context, p Partition) ([]FileGroup, error) {
 		}
 		group := FileGroup{GroupID: GroupID{p.Path, files[0].FileID}}
 		group.ReplacedAt = v.replaced[group.GroupID]
+		own, err := v.withoutStrays(ctx, files[:n])
+		if err != nil {
+			return nil, err
+		}
 		if !v.Table.Config.HasCompletionTimes() {
-			v.sliceByName(&group, files[:n])
-		} else if err := v.sliceByCompletion(ctx, &group, files[:n]); err != nil {
+			v.sliceByName(&group, own)
+		} else if err := v.sliceByCompletion(ctx, &group, own); err != nil {
 			return nil, err
 		}
 		if len(group.Slices) > 0 {
@@ -214,13 +253,6 @@ func (v *View) sliceByCompletion(ctx context.Context, group *FileGroup, files []
 // completionOf returns when a commit completed. One from before the table's upgrade to version 8
 // has only its own time.
 func (t *Table) completionOf(ctx context.Context, time string) (string, error) {
-	instant, found := t.Timeline.Find(time)
-	if !found {
-		archived, err := t.Archived(ctx)
-		if err != nil {
-			return "", err
-		}
-		instant, _ = find(archived, time)
-	}
-	return max(time, instant.Completed), nil
+	instant, _, err := t.findAnywhere(ctx, time)
+	return max(time, instant.Completed), err
 }

@@ -32,8 +32,8 @@ func (l *Locked) RollBackDead(ctx context.Context) error {
 			return fmt.Errorf("roll back the unfinished write %s: %w", instant.Time, err)
 		}
 	}
-	if l.owner.swept.Swap(true) {
-		return nil
+	if err := l.recordUndone(ctx); err != nil || l.owner.swept.Swap(true) {
+		return err
 	}
 	return l.sweep(ctx)
 }
@@ -95,10 +95,15 @@ func (l *Locked) RollBack(ctx context.Context, failed hudi.Instant, keepPlan boo
 	if err == nil {
 		err = removeTraces(ctx, l.FS, failed.Time, true)
 	}
+	if err == nil {
+		err = l.Reload(ctx)
+	}
 	if err != nil {
 		return err
+	} else if keepPlan {
+		return l.recordUndone(ctx)
 	}
-	return l.Reload(ctx)
+	return l.recordUndone(ctx, failed.Time)
 }
 
 // requestRollback returns an inflight rollback of an instant: one that was cut short, or a new one.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"path"
 	"strconv"
 	"strings"
@@ -105,7 +104,7 @@ func (l *Locked) Resume(ctx context.Context, plan hudi.Instant) (*Txn, error) {
 func (l *Locked) newTxn(instant hudi.Instant) *Txn {
 	return &Txn{
 		Table: l.Table, Time: instant.Time, owner: l.owner, instant: instant, locked: l,
-		token: "0-" + strconv.Itoa(int(rand.Int32())) + "-0",
+		token: hudi.NewWriteToken(),
 	}
 }
 

@@ -1,0 +1,82 @@
+package hudi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"math/rand/v2"
+	"path"
+	"slices"
+)
+
+// PropUndone lists the writes that were rolled back, oldest first. A writer that was only taken for
+// dead may write more files, which would pass for committed once the timeline starts after them. The
+// properties outlast archiving and are read in any case.
+//
+// An entry is an instant time or, for one run of a plan that may be run again, "<write token>_<time>".
+const PropUndone = "skep.undone"
+
+const (
+	tokenFormat = "0-%d-0"
+	// firstToken is above any stage or parallelism, which Java puts in that place.
+	firstToken = 1 << 20
+)
+
+// NewWriteToken returns a write token that no other run of the same instant has.
+func NewWriteToken() string {
+	return fmt.Sprintf(tokenFormat, firstToken+rand.IntN(math.MaxInt32-firstToken))
+}
+
+// hasOwnToken is false for Java's files, whose names a second run of a plan may repeat.
+func (f File) hasOwnToken() bool {
+	var n int
+	_, err := fmt.Sscanf(f.WriteToken, tokenFormat, &n)
+	return err == nil && n >= firstToken
+}
+
+func (f File) run() string { return f.WriteToken + "_" + f.Instant }
+
+// RolledBack returns what the rollbacks on the active timeline undid, as entries of PropUndone.
+func (t *Table) RolledBack(ctx context.Context) ([]string, error) {
+	rollbacks := t.Timeline.Filter(func(i Instant) bool { return i.Action == ActionRollback && i.State == Completed })
+	undone, err := Each(ctx, rollbacks, t.undoneBy)
+	return slices.Concat(undone...), err
+}
+
+func (t *Table) undoneBy(ctx context.Context, rollback Instant) ([]string, error) {
+	record, err := t.Rollback(ctx, rollback)
+	if errors.Is(err, fs.ErrNotExist) { // a restore has removed it
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var undone []string
+	for _, time := range record.Commits {
+		_, active := t.Timeline.Find(time)
+		if mayComplete := active || t.Timeline.Precedes(time) && t.mayBePlan(record, time); !mayComplete && isDigits(time) {
+			undone = append(undone, time)
+		}
+	}
+	if len(undone) == len(record.Commits) {
+		return undone, nil
+	}
+	for _, partition := range record.Partitions {
+		for _, name := range partition.Deleted {
+			if f, ok := ParseFileName(path.Base(name)); ok && !f.IsLog() && f.hasOwnToken() && !slices.Contains(undone, f.run()) {
+				undone = append(undone, f.run())
+			}
+		}
+	}
+	return undone, nil
+}
+
+// mayBePlan reports whether an instant that was rolled back may have run again under its own time.
+func (t *Table) mayBePlan(record *RollbackMetadata, time string) bool {
+	write := ActionCommit
+	if t.Config.Type == MergeOnRead {
+		write = ActionDeltaCommit
+	}
+	return !slices.Contains(record.Instants, InstantInfo{Time: time, Action: string(write)})
+}
