@@ -1,15 +1,18 @@
 package reader_test
 
 import (
+	"errors"
 	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/skep-lake/skep/reader"
+	"github.com/skep-lake/skep/writer"
 )
 
 // TestATruncatedFileIsNamed cuts each file of some tables in turn. A read either does not need the
@@ -40,5 +43,48 @@ func TestATruncatedFileIsNamed(t *testing.T) {
 		if failures < 3 {
 			t.Errorf("%s: only %d files mattered", name, failures)
 		}
+	}
+}
+
+func TestAFileRemovedByHandIsNamed(t *testing.T) {
+	for _, c := range []struct {
+		kind    writer.TableType
+		pattern string
+		where   string
+	}{
+		{writer.CopyOnWrite, "part=a/*.parquet", ""}, // the newer of two
+		{writer.CopyOnWrite, "part=c/*.parquet", "part = 'c'"},
+		{writer.CopyOnWrite, "part=b", ""},
+		{writer.CopyOnWrite, "part=c", "part = 'c'"},
+		{writer.MergeOnRead, "part=a/.*.log.*", ""},
+		{writer.MergeOnRead, "part=c/*.parquet", "part = 'c'"},
+	} {
+		dir := t.TempDir()
+		w := newWriter(t, dir, writer.Options{Type: c.kind})
+		commit(t, w, item{1, "a", 1, 1}, item{2, "b", 1, 1}, item{3, "c", 1, 1})
+		commit(t, w, item{1, "a", 2, 2})
+		commit(t, w, item{3, "c", 2, 2})
+		matches := must(filepath.Glob(filepath.Join(dir, c.pattern)))(t)
+		gone := slices.MaxFunc(matches, func(a, b string) int {
+			return strings.Compare(a[strings.LastIndex(a, "_")+1:], b[strings.LastIndex(b, "_")+1:])
+		})
+		check(t, os.RemoveAll(gone))
+		if got, err := tryRead(t, open(t, dir), reader.Query{Where: c.where}); !errors.Is(err, reader.ErrMissing) || !strings.Contains(err.Error(), gone) {
+			t.Errorf("%+v: got %q, %v", c, got, err)
+		}
+	}
+}
+
+func TestATableWhoseCommitsGiveNoSchemaHasThatOfItsFiles(t *testing.T) {
+	for _, kind := range []writer.TableType{writer.CopyOnWrite, writer.MergeOnRead} {
+		dir := t.TempDir()
+		w := newWriter(t, dir, writer.Options{Type: kind})
+		commit(t, w, item{1, "a", 1, 1})
+		commit(t, w, item{1, "a", 2, 2})
+		for _, name := range append(must(filepath.Glob(dir+"/.hoodie/*commit"))(t), dir+"/.hoodie/hoodie.properties") {
+			text := regexp.MustCompile(`schema("?[:=])`).ReplaceAll(must(os.ReadFile(name))(t), []byte("other$1"))
+			check(t, os.WriteFile(name, text, 0o644))
+		}
+		same(t, "rows", read(t, open(t, dir), reader.Query{}), []string{"1|a|2|2"})
 	}
 }

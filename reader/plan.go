@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -32,6 +33,7 @@ type Plan struct {
 	table    hudi.Schema
 	filter   where.Filter // nil for all rows
 	from     string       // no wanted row is older
+	wanted   groupSet     // the file groups that the plan is about
 	view     *hudi.View
 	before   *hudi.View // of a commit's changes
 }
@@ -68,7 +70,7 @@ func (p *planner) newPlan(ctx context.Context, table *hudi.Table, asOf string, a
 		return nil, err
 	}
 	if _, written := table.Timeline.LastCommit(); written && len(plan.table.Columns) == 0 {
-		return nil, fmt.Errorf("no commit of %s records its schema: %w", table.FS.Root(), errors.ErrUnsupported)
+		return nil, fmt.Errorf("no commit or data file of %s gives its schema: %w", table.FS.Root(), errors.ErrUnsupported)
 	}
 	if plan.Schema, err = p.columns(plan.table.Columns); err != nil {
 		return nil, err
@@ -85,13 +87,13 @@ func (plan *Plan) onlyWritten(from, to string) {
 	plan.filter = where.And(where.TextBetween(hudi.ColCommitTime, plan.from, cmp.Or(to, "a")), plan.filter)
 }
 
-// planOnce plans a snapshot or a range. It starts from the timeline as last read, since it must look
-// at it again after listing in any case, to see what the cleaner did meanwhile.
-func (p *planner) planOnce(ctx context.Context) (*Plan, error) {
+// planOnce plans a snapshot or a range, or a part of one. It starts from the timeline as last read, since
+// it must look at it again after listing in any case, to see what the cleaner did meanwhile.
+func (p *planner) planOnce(ctx context.Context, part part) (*Plan, error) {
 	const attempts = 4
 	table := p.owner.known.Load()
 	for attempt := 1; ; attempt++ {
-		plan, wanted, err := p.planSlices(ctx, table)
+		plan, err := p.planSlices(ctx, table, part)
 		now, reloadErr := p.owner.reload(ctx)
 		if reloadErr != nil {
 			return nil, reloadErr
@@ -100,23 +102,29 @@ func (p *planner) planOnce(ctx context.Context) (*Plan, error) {
 			table = now
 			continue
 		}
-		if err != nil {
-			return nil, err
+		if err == nil {
+			err = p.finish(ctx, plan, now)
 		}
-		last, _ := table.Timeline.LastCommit()
-		err = checkRetained(ctx, now, cmp.Or(p.to, last.Time), plan.view, plan.slices(), wanted)
-		switch {
-		case errors.Is(err, ErrCleaned) && p.to == "" && attempt < attempts:
-			table = now
-		case err != nil:
-			return nil, err
-		default:
-			if p.ReadOptimized {
-				plan.dropLogs()
-			}
+		if err == nil {
 			return plan, nil
+		} else if !errors.Is(err, ErrCleaned) || p.to != "" || attempt == attempts {
+			return nil, err
 		}
+		table = now
 	}
+}
+
+// finish checks a plan against the table as it is after the listing.
+func (p *planner) finish(ctx context.Context, plan *Plan, now *hudi.Table) error {
+	found := plan.slices()
+	if p.ReadOptimized {
+		plan.dropLogs()
+	}
+	last, _ := plan.view.Table.Timeline.LastCommit()
+	if err := checkRetained(ctx, now, cmp.Or(p.to, last.Time), plan.view, found, plan.wanted); err != nil {
+		return err
+	}
+	return checkComplete(now, plan.slices())
 }
 
 func (plan *Plan) slices() []hudi.FileSlice {
@@ -137,7 +145,7 @@ func (plan *Plan) dropLogs() {
 	plan.Tasks = tasks
 }
 
-func checkRetained(ctx context.Context, now *hudi.Table, since string, view *hudi.View, found []hudi.FileSlice, wanted func(hudi.GroupID) bool) error {
+func checkRetained(ctx context.Context, now *hudi.Table, since string, view *hudi.View, found []hudi.FileSlice, wanted groupSet) error {
 	cleaned, err := now.CleanedSince(ctx, since)
 	if err != nil {
 		return err
@@ -145,49 +153,70 @@ func checkRetained(ctx context.Context, now *hudi.Table, since string, view *hud
 	return cleaned.Check(ctx, view, found, wanted)
 }
 
-// planSlices also returns which file groups the plan is about.
-func (p *planner) planSlices(ctx context.Context, table *hudi.Table) (plan *Plan, wanted func(hudi.GroupID) bool, err error) {
+func checkComplete(table *hudi.Table, found []hudi.FileSlice) error {
+	for _, slice := range found {
+		for _, f := range slice.Files() {
+			if f.Missing {
+				return table.FileError(slice.Path(f), fmt.Errorf("%w; put it back, or drop or overwrite its partition", ErrMissing))
+			}
+		}
+	}
+	return nil
+}
+
+func (p *planner) isRange() bool { return p.from != "" && p.from != Earliest }
+
+func (p *planner) planSlices(ctx context.Context, table *hudi.Table, part part) (*Plan, error) {
 	var (
-		view   *hudi.View
+		plan   *Plan
 		listed []hudi.Partition
 	)
-	isRange := p.from != "" && p.from != Earliest
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) { view, err = table.View(groupCtx, p.to); return err })
+	viewAt := table.View
+	if p.Where == "" && p.Limit == 0 && !p.isRange() {
+		viewAt = table.ScanView
+	}
+	view := sync.OnceValues(func() (*hudi.View, error) { return viewAt(groupCtx, p.to) })
+	group.Go(func() error { _, err := view(); return err })
 	group.Go(func() (err error) {
 		if plan, err = p.newPlan(groupCtx, table, p.to, progressAt(table.Timeline, p.to)); err != nil {
 			return err
 		}
 		prune := newPruner(table.Config, plan)
-		if wanted = func(g hudi.GroupID) bool { return prune.mayHold(g.Partition) }; !isRange || table.Timeline.Precedes(p.from) {
-			listed, err = prune.walk(groupCtx, table)
-			return err
+		if p.isRange() && !table.Timeline.Precedes(p.from) {
+			listed, plan.wanted, err = p.listRange(groupCtx, table, prune)
+		} else {
+			listed, plan.wanted, err = part(groupCtx, table, view, prune)
 		}
-		commits, err := hudi.Each(groupCtx, table.Timeline.Filter(func(i hudi.Instant) bool {
-			return i.IsCommit() && i.Time > progressBefore(p.from).through && (p.to == "" || i.Time <= p.to)
-		}), table.Commit)
-		if err != nil {
-			return err
-		}
-		touched := groupsOf(commits, prune)
-		wanted = touched.has
-		listed, err = touched.list(groupCtx, table)
 		return err
 	})
 	if err := group.Wait(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	found, err := slicesIn(ctx, view, listed, wanted)
+	plan.view, _ = view() // it did not fail
+	found, err := slicesIn(ctx, plan.view, listed, plan.wanted)
 	for _, slice := range found {
 		plan.Tasks = append(plan.Tasks, newTask(slice))
 	}
-	if plan.view = view; isRange {
+	if p.isRange() {
 		plan.onlyWritten(p.from, p.to)
 	}
-	return plan, wanted, err
+	return plan, err
 }
 
-func slicesIn(ctx context.Context, view *hudi.View, listed []hudi.Partition, wanted func(hudi.GroupID) bool) ([]hudi.FileSlice, error) {
+func (p *planner) listRange(ctx context.Context, table *hudi.Table, prune pruner) ([]hudi.Partition, groupSet, error) {
+	commits, err := hudi.Each(ctx, table.Timeline.Filter(func(i hudi.Instant) bool {
+		return i.IsCommit() && i.Time > progressBefore(p.from).through && (p.to == "" || i.Time <= p.to)
+	}), table.Commit)
+	if err != nil {
+		return nil, nil, err
+	}
+	touched := groupsOf(commits, prune)
+	listed, err := touched.list(ctx, table)
+	return listed, touched.has, err
+}
+
+func slicesIn(ctx context.Context, view *hudi.View, listed []hudi.Partition, wanted groupSet) ([]hudi.FileSlice, error) {
 	var found []hudi.FileSlice
 	for _, partition := range listed {
 		latest, err := view.SlicesIn(ctx, partition)
@@ -207,13 +236,13 @@ func groupsOf(commits []*hudi.CommitMetadata, prune pruner) touchedGroups {
 	for _, commit := range commits {
 		for partition, stats := range commit.WriteStats {
 			for _, stat := range stats {
-				group := hudi.GroupID{Partition: partition, FileID: stat.FileID}
+				group := hudi.GroupID{Partition: hudi.PartitionDir(partition), FileID: stat.FileID}
 				touched[group] = touched[group] || stat.NumDeletes > 0
 			}
 		}
 		for partition, ids := range commit.Replaced {
 			for _, id := range ids {
-				touched[hudi.GroupID{Partition: partition, FileID: id}] = true
+				touched[hudi.GroupID{Partition: hudi.PartitionDir(partition), FileID: id}] = true
 			}
 		}
 	}

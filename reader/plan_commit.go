@@ -40,6 +40,9 @@ func (p *planner) planCommit(ctx context.Context, table *hudi.Table, instant hud
 		if err == nil {
 			err = checkRetained(ctx, now, instant.Time, view, found, touched.has)
 		}
+		if err == nil {
+			err = checkComplete(table, found)
+		}
 		return view, found, err
 	}
 	var after, before []hudi.FileSlice

@@ -2,8 +2,7 @@ package reader
 
 import (
 	"context"
-	"path"
-	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +18,9 @@ import (
 // maxCandidates bounds the directories that are tried by name in place of listing their parent.
 const maxCandidates = 256
 
+// oddSlashes finds, in a filter, a text with a leading, trailing or doubled slash, or with dots for a segment.
+var oddSlashes = regexp.MustCompile(`['"/]\.{0,2}/|/\.{0,2}['"]`)
+
 // pruner tells from a directory's path whether it can hold rows that a filter wants.
 type pruner struct {
 	config *hudi.Config
@@ -27,6 +29,8 @@ type pruner struct {
 	fields schema.Schema
 	// aligned counts the leading fields whose place among a directory's segments is certain.
 	aligned int
+	// hasOddSlashes says that the filter may want a value whose slashes its directory does not keep.
+	hasOddSlashes bool
 }
 
 func newPruner(config *hudi.Config, plan *Plan) pruner {
@@ -34,6 +38,7 @@ func newPruner(config *hudi.Config, plan *Plan) pruner {
 	if p.filter == nil || config.Properties["hoodie.datasource.write.slash.separated.date.partitioning"] == "true" {
 		return p
 	}
+	p.hasOddSlashes = !config.URLEncode && oddSlashes.MatchString(plan.query.Where)
 	declared := strings.Split(strings.ToUpper(config.Properties[hudi.PropPartitionFields]), ",")
 	for i, name := range config.PartitionFields {
 		isPlain := config.KeyGenerator == hudi.SimpleKeys || config.KeyGenerator == hudi.ComplexKeys ||
@@ -66,10 +71,7 @@ func (p pruner) maySpanSegments(f schema.Field) bool {
 
 // walk lists the partitions that may hold wanted rows.
 func (p pruner) walk(ctx context.Context, table *hudi.Table) ([]hudi.Partition, error) {
-	if p.filter == nil {
-		return table.Walk(ctx, []string{""}, nil)
-	}
-	found, err := table.Walk(ctx, p.roots(), func(dir string) bool { return p.mayMatch(dir, false) })
+	found, err := table.Walk(ctx, p.roots(), func(dir string) bool { return p.filter == nil || p.mayMatch(dir, false) })
 	return slices.DeleteFunc(found, func(partition hudi.Partition) bool { return !p.mayHold(partition.Path) }), err
 }
 
@@ -82,14 +84,17 @@ func (p pruner) mayMatch(dir string, isWhole bool) bool {
 		values, isWhole = values[:min(len(values), p.aligned)], false
 	}
 	return p.filter.MayMatch(func(column string) merge.Range {
-		if column == hudi.ColPartitionPath && p.config.MetaFields {
-			return textRange(dir, isWhole)
+		if column == hudi.ColPartitionPath && p.config.MetaFields && !p.hasOddSlashes {
+			return textRange(dir, isWhole && p.config.URLEncode)
 		}
 		i := slices.IndexFunc(p.fields, func(f schema.Field) bool { return f.Name == column })
 		if i < 0 || i >= len(values) || p.contradictsConfig(p.fields[i], values[i]) {
 			return merge.Range{}
 		}
-		return valueRange(values[i], p.fields[i].Type, isWhole || p.config.URLEncode || i < len(values)-1)
+		if p.hasOddSlashes && p.fields[i].Type.Kind == schema.String {
+			return merge.Range{}
+		}
+		return valueRange(values[i], p.fields[i].Type, p.config.URLEncode) // or else "a" also holds "a/"
 	})
 }
 
@@ -130,10 +135,13 @@ func valueRange(text string, t schema.Type, isWhole bool) merge.Range {
 
 // roots returns the directories to look under: those that the filter names for the leading fields.
 func (p pruner) roots() []string {
+	if p.filter == nil {
+		return []string{""}
+	}
 	if paths := p.filter.Values(hudi.ColPartitionPath); paths != nil && paths.Len() <= maxCandidates && p.config.MetaFields {
 		var dirs []string
 		for row := range paths.Len() {
-			dirs = append(dirs, string(paths.Bytes(row)))
+			dirs = append(dirs, hudi.PartitionDir(string(paths.Bytes(row))))
 		}
 		return usable(dirs)
 	}
@@ -155,7 +163,7 @@ func (p pruner) rootsInStyle(hiveStyle bool) []string {
 					segment = p.config.PartitionFields[i] + "=" + segment
 				}
 				for _, dir := range dirs {
-					deeper = append(deeper, path.Join(dir, segment))
+					deeper = append(deeper, hudi.PartitionDir(dir+"/"+segment))
 				}
 			}
 		}
@@ -181,7 +189,7 @@ func usable(dirs []string) []string {
 	slices.Sort(dirs)
 	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool {
 		segments := strings.Split(dir, "/")
-		return dir != "" && (!filepath.IsLocal(dir) || dir != path.Clean(dir) || dir == ".") || strings.Contains(dir, "\x00") ||
+		return strings.Contains(dir, "\x00") ||
 			slices.ContainsFunc(segments, func(s string) bool { return len(s) > catalog.MaxNameLength || strings.HasPrefix(s, hudi.MetaDir) })
 	})
 }

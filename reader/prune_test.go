@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,8 +18,8 @@ import (
 	"github.com/skep-lake/skep/writer"
 )
 
-// requestsToPlan returns the storage requests of opening a table and planning a filter.
-func requestsToPlan(t *testing.T, dir, where string) (requests []string, plan *reader.Plan) {
+// requestsTo returns the storage requests of opening a table and using it.
+func requestsTo(t *testing.T, dir string, use func(*reader.Table)) (requests []string) {
 	var mu sync.Mutex
 	files := storagetest.WithHook(must(backend.Open(t.Context(), dir, nil))(t), func(op storagetest.Op) error {
 		mu.Lock()
@@ -26,7 +27,13 @@ func requestsToPlan(t *testing.T, dir, where string) (requests []string, plan *r
 		requests = append(requests, op.Method+" "+op.Name)
 		return nil
 	})
-	plan = must(must(reader.OpenFS(t.Context(), files))(t).Plan(t.Context(), reader.Query{Where: where}))(t)
+	use(must(reader.OpenFS(t.Context(), files))(t))
+	return requests
+}
+
+// requestsToPlan returns the storage requests of opening a table and planning a filter.
+func requestsToPlan(t *testing.T, dir, where string) (requests []string, plan *reader.Plan) {
+	requests = requestsTo(t, dir, func(table *reader.Table) { plan = must(table.Plan(t.Context(), reader.Query{Where: where}))(t) })
 	return requests, plan
 }
 
@@ -100,13 +107,55 @@ func TestPruningAllowsForSlashesInTheFirstOfTwoValues(t *testing.T) {
 	table := huditest.Create(t, t.TempDir(), "a STRING, b STRING", "a,b",
 		"hoodie.datasource.write.hive_style_partitioning=false", "hoodie.table.keygenerator.type=COMPLEX")
 	table.Commit("x/y/z", "x/w", "v/z")
-	for where, want := range map[string][]string{"b = 'z'": {"v/z", "x/y/z"}, "a = 'x/y' AND b > 'y'": {"x/y/z"}, "a > 'x'": {"x/y/z"}} {
+	for where, want := range map[string][]string{"b = 'z'": {"v/z", "x/y/z"}, "a = 'x/y' AND b > 'y'": {"x/y/z"}, "a > 'w'": {"x/w", "x/y/z"}} {
 		var got []string
 		for _, task := range must(open(t, table.Dir).Plan(t.Context(), reader.Query{Where: where}))(t).Tasks {
 			got = append(got, task.Partition)
 		}
 		same(t, where, got, want)
 	}
+}
+
+// A file system drops a leading, trailing or doubled slash, so a directory can hold several values.
+func TestPruningAllowsForSlashesThatAPathLoses(t *testing.T) {
+	for hiveStyle, prefix := range map[string]string{"true": "p=", "false": ""} {
+		table := huditest.Create(t, t.TempDir(), "id INT, p STRING", "p",
+			"hoodie.datasource.write.hive_style_partitioning="+hiveStyle, "hoodie.table.keygenerator.type=SIMPLE")
+		table.Commit(prefix+"a/", prefix+"/b", prefix+"c//d", prefix+"e")
+		for where, value := range map[string]string{
+			"p = 'a/'": "a/", "p IN ('/b', 'x')": "/b", "p = 'c//d'": "c//d", "p != 'a'": "a/", "p > 'a'": "a/", "p LIKE '/%'": "/b",
+			"p = 'c//d' OR id IS NULL AND p < '0'": "c//d", "_hoodie_partition_path = '" + prefix + "a/'": "a/",
+		} {
+			tasks := must(open(t, table.Dir).Plan(t.Context(), reader.Query{Where: where}))(t).Tasks
+			if !slices.ContainsFunc(tasks, func(task reader.Task) bool { return task.Partition == path.Join(".", prefix+value) }) {
+				t.Errorf("hive style %s: %s leaves out the partition of %q", hiveStyle, where, value)
+			}
+		}
+	}
+}
+
+func TestALimitListsOnlyAsManyPartitionsAsItMust(t *testing.T) {
+	dir := t.TempDir()
+	var rows []item
+	for id := range int64(30) {
+		rows = append(rows, item{id, fmt.Sprint(id), 1, id})
+	}
+	commit(t, newWriter(t, dir, writer.Options{}), rows...)
+	for limit, most := range map[int64]int{3: 20, 25: 100, 40: 100} {
+		var got []string
+		requests := requestsTo(t, dir, func(table *reader.Table) { got = read(t, table, reader.Query{Limit: limit}) })
+		if want := min(int(limit), len(rows)); len(got) != want || len(slices.Compact(sorted(got))) != want || len(requests) > most {
+			t.Errorf("a limit of %d gave %q in %d requests", limit, got, len(requests))
+		}
+	}
+}
+
+func TestAQueryReadsEachMetadataFileOnce(t *testing.T) {
+	table := huditest.Create(t, t.TempDir(), "id INT, p STRING", "p")
+	table.Commit("a")
+	requests, _ := requestsToPlan(t, table.Dir, "p = 'a'")
+	reads := sorted(slices.DeleteFunc(requests, func(request string) bool { return strings.HasPrefix(request, "List") }))
+	same(t, "reads", reads, slices.Compact(slices.Clone(reads)))
 }
 
 // Writers go by their own settings, which need not be those that the table records.

@@ -33,6 +33,8 @@ var (
 	ErrNotTable = hudi.ErrNotTable
 	// ErrCleaned says that a past time, or a stream's position, needs files that have been cleaned.
 	ErrCleaned = hudi.ErrCleaned
+	// ErrMissing says that something other than the cleaner has removed a file that holds rows.
+	ErrMissing = hudi.ErrMissing
 )
 
 // Catalog finds tables by name. A *metastore.Client is one.
@@ -136,7 +138,7 @@ func OpenFS(ctx context.Context, files storage.FS) (*Table, error) {
 }
 
 func (t *Table) reload(ctx context.Context) (*hudi.Table, error) {
-	now, err := t.known.Load().Reload(ctx)
+	now, err := t.known.Load().Refresh(ctx)
 	if err == nil {
 		t.known.Store(now)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/skep-lake/skep/internal/hudi"
 )
 
-// Plans plans a query. A snapshot or a range is one plan. A stream, a resumed read and a read of
-// changes are one plan for each commit, to be read in turn; a stream ends only with the context, or
+// Plans plans a query. A snapshot or a range is one plan, or with a limit perhaps two. A stream, a resumed
+// read and a read of changes are one plan for each commit, to be read in turn; a stream ends only with the context, or
 // at the query's limit. There is always a first plan, if only one without tasks.
 func (t *Table) Plans(ctx context.Context, q Query) iter.Seq2[*Plan, error] {
 	return sequence(func(emit func(*Plan) bool) error {
@@ -22,14 +22,13 @@ func (t *Table) Plans(ctx context.Context, q Query) iter.Seq2[*Plan, error] {
 		if err != nil {
 			return err
 		}
+		p.rowsLeft = new(atomic.Int64)
+		p.rowsLeft.Store(q.Limit)
+		more := func(plan *Plan) bool { return emit(plan) && (q.Limit == 0 || p.rowsLeft.Load() > 0) }
 		if !p.goesByCommit() {
-			plan, err := p.planOnce(ctx)
-			if err == nil {
-				emit(plan)
-			}
-			return err
+			return p.planInParts(ctx, more)
 		}
-		return p.stream(ctx, func(plan *Plan) bool { return emit(plan) && (q.Limit == 0 || p.rowsLeft.Load() > 0) })
+		return p.stream(ctx, more)
 	})
 }
 
@@ -42,7 +41,7 @@ func (t *Table) Plan(ctx context.Context, q Query) (*Plan, error) {
 	if p.goesByCommit() {
 		return nil, errors.New("this query has a plan for each commit; use Plans")
 	}
-	return p.planOnce(ctx)
+	return p.planOnce(ctx, everywhere)
 }
 
 // planner plans one query.
@@ -50,7 +49,7 @@ type planner struct {
 	Query
 	owner    *Table
 	from, to string
-	rowsLeft *atomic.Int64 // shared by the plans of a stream; nil for a single plan
+	rowsLeft *atomic.Int64 // shared by the plans that Plans yields; nil for a single plan
 }
 
 func (t *Table) newPlanner(q Query) (*planner, error) {
@@ -69,9 +68,6 @@ func (t *Table) newPlanner(q Query) (*planner, error) {
 		return nil, fmt.Errorf("reading by commit from a table with %s=false, whose rows have no commit time: %w", hudi.PropMetaFields, errors.ErrUnsupported)
 	case p.goesByCommit() && q.ReadOptimized:
 		return nil, fmt.Errorf("following the read-optimized view, which only compaction changes; read the table or its _rt name: %w", errors.ErrUnsupported)
-	case p.goesByCommit():
-		p.rowsLeft = new(atomic.Int64)
-		p.rowsLeft.Store(q.Limit)
 	}
 	return p, nil
 }
@@ -129,7 +125,7 @@ func (p *planner) start(ctx context.Context) (*Plan, progress, error) {
 	case p.from != Earliest:
 		at = progressBefore(p.from)
 	case !p.Changes || !hasWholeHistory(ctx, table):
-		plan, err := p.planOnce(ctx)
+		plan, err := p.planOnce(ctx, everywhere)
 		if err != nil {
 			return nil, at, err
 		}
