@@ -79,19 +79,29 @@ func (c *columnWriter) write(reps, defs []uint8, values *batch.Vector) error {
 		c.bounds.add(values)
 	}
 	if len(defs) > 0 {
-		c.padDefs()
-		c.reps, c.defs = append(c.reps, reps...), append(c.defs, defs...)
-		c.nulls += len(defs) - n
+		c.addLevels(reps, defs, n)
+	} else {
+		c.count += n
 	}
-	c.count += max(n, len(defs))
 	switch {
 	case c.indexing && !c.dictionary.pays():
 		return c.stopIndexing()
-	case len(c.plain) >= c.store.pageSize || c.count >= min(maxPageValues, c.store.pageSize):
+	case c.fullness() >= 1:
 		return c.flushPage()
 	default:
 		return nil
 	}
+}
+
+func (c *columnWriter) addLevels(reps, defs []uint8, values int) {
+	c.padDefs()
+	c.reps, c.defs = append(c.reps, reps...), append(c.defs, defs...)
+	c.count, c.nulls = c.count+len(defs), c.nulls+len(defs)-values
+}
+
+// fullness is 1 when the open page has reached the size at which it should end.
+func (c *columnWriter) fullness() float64 {
+	return max(float64(len(c.plain))/float64(c.store.pageSize), float64(c.count)/float64(min(maxPageValues, c.store.pageSize)))
 }
 
 func (c *columnWriter) padDefs() {

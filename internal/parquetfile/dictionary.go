@@ -66,25 +66,41 @@ func (d *dictionary) insert(slot *int32, key uint64) int32 {
 
 // pays reports whether the dictionary is worth keeping on with.
 func (d *dictionary) pays() bool {
-	return len(d.keys) <= maxDictionaryValues && len(d.values.Data) <= maxDictionaryBytes &&
-		(d.seen < dictionarySample || float64(len(d.keys)) <= maxDistinctShare*float64(d.seen))
+	return !d.isFull() && (d.seen < dictionarySample || float64(len(d.keys)) <= maxDistinctShare*float64(d.seen))
+}
+
+func (d *dictionary) isFull() bool {
+	return len(d.keys) > maxDictionaryValues || len(d.values.Data) > maxDictionaryBytes
+}
+
+// indexRow is index for one slot, which does not count as seen.
+func (d *dictionary) indexRow(v *batch.Vector, row int) (int32, bool) {
+	if len(v.Spans) > 0 {
+		return d.indexValue(v.Data, v.Spans[row])
+	}
+	var out [1]int32
+	d.indexNumbers(out[:], v, row)
+	return out[0], true
 }
 
 // index writes to out the index of each slot of a vector. It fails only if two texts have one hash.
 func (d *dictionary) index(out []int32, v *batch.Vector) bool {
 	d.seen += len(out)
-	known := len(d.keys)
-	switch batch.LayoutOf(v.Type) {
-	case batch.IntLayout:
-		d.indexWords(out, unsafecast.Slice[uint64](v.Ints))
-		d.values.Ints = append(d.values.Ints, unsafecast.Slice[int64](d.keys[known:])...)
-	case batch.FloatLayout:
-		d.indexWords(out, unsafecast.Slice[uint64](v.Floats))
-		d.values.Floats = append(d.values.Floats, unsafecast.Slice[float64](d.keys[known:])...)
-	default:
+	if batch.LayoutOf(v.Type) == batch.BytesLayout {
 		return d.indexBytes(out, v)
 	}
+	d.indexNumbers(out, v, 0)
 	return true
+}
+
+func (d *dictionary) indexNumbers(out []int32, v *batch.Vector, from int) {
+	if known := len(d.keys); len(v.Floats) > 0 {
+		d.indexWords(out, unsafecast.Slice[uint64](v.Floats[from:from+len(out)]))
+		d.values.Floats = append(d.values.Floats, unsafecast.Slice[float64](d.keys[known:])...)
+	} else {
+		d.indexWords(out, unsafecast.Slice[uint64](v.Ints[from:from+len(out)]))
+		d.values.Ints = append(d.values.Ints, unsafecast.Slice[int64](d.keys[known:])...)
+	}
 }
 
 func (d *dictionary) indexWords(out []int32, words []uint64) {

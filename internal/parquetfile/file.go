@@ -20,6 +20,7 @@ type File struct {
 	source  source
 	footer  footer
 	columns []*node
+	leaves  []*node
 }
 
 // RowGroup describes a part of a file that can be read by itself.
@@ -42,8 +43,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	if f.footer.Encryption.Value != nil {
 		return nil, errEncrypted
 	}
-	var leaves []*node
-	if f.columns, leaves, err = parseSchema(f.footer.Schema); err != nil {
+	if f.columns, f.leaves, err = parseSchema(f.footer.Schema); err != nil {
 		return nil, err
 	}
 	f.Schema = fieldsOf(f.columns)
@@ -52,7 +52,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 		f.Metadata[entry.Key] = entry.Value
 	}
 	for i := range f.footer.RowGroups {
-		group, err := checkRowGroup(&f.footer.RowGroups[i], leaves, size-int64(len(encoded)))
+		group, err := checkRowGroup(&f.footer.RowGroups[i], f.leaves, size-int64(len(encoded)))
 		if err != nil {
 			return nil, fmt.Errorf("row group %d: %w", i, err)
 		}

@@ -18,11 +18,13 @@ type node struct {
 	children []*node
 
 	// The rest describes a leaf.
-	index    int // among the chunks of a row group
-	path     []string
-	physical format.Type
-	size     int // of a stored value in bytes; 0 for booleans and byte arrays
-	decode   plainDecoder
+	index int // among the chunks of a row group
+	path  []string
+	// repetitions are those of the fields on the path, which give the levels their meaning.
+	repetitions []format.FieldRepetitionType
+	physical    format.Type
+	size        int // of a stored value in bytes; 0 for booleans and byte arrays
+	decode      plainDecoder
 	// signed is set where a signed comparison of stored numbers gives the type's order, and unordered
 	// where the format defines no order.
 	signed, unordered bool
@@ -62,6 +64,13 @@ func (e *element) path() []string {
 		return nil
 	}
 	return append(e.parent.path(), e.Name)
+}
+
+func (e *element) repetitions() []format.FieldRepetitionType {
+	if e.parent == nil {
+		return nil
+	}
+	return append(e.parent.repetitions(), e.RepetitionType.V)
 }
 
 // schemaParser turns the footer's depth-first list of fields into nodes.
@@ -137,7 +146,7 @@ func (p *schemaParser) field(e *element, l levels) *node {
 // value applies an element's type.
 func (p *schemaParser) value(e *element, l levels) *node {
 	if len(e.children) == 0 {
-		n := &node{levels: l, index: len(p.leaves), path: e.path(), physical: e.Type.V, size: storedSize(e.SchemaElement)}
+		n := &node{levels: l, index: len(p.leaves), path: e.path(), repetitions: e.repetitions(), physical: e.Type.V, size: storedSize(e.SchemaElement)}
 		n.Type, n.decode = leafType(e.SchemaElement)
 		n.signed = isSigned(e.SchemaElement)
 		n.unordered = n.physical == format.Int96 || e.ConvertedType.V == deprecated.Interval

@@ -11,12 +11,15 @@ type pageStore struct {
 	codec    Codec
 	pageSize int
 
+	mu     sync.Mutex // for columns that are encoded side by side
 	size   int64
 	blocks []*[blockSize]byte
 	free   []byte // of the last block
 }
 
 func (s *pageStore) add(header, body []byte) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	size := len(header) + len(body)
 	s.size += int64(size)
 	var page []byte

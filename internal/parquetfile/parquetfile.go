@@ -29,6 +29,9 @@
 // Files keep to what every reader of Hudi tables knows: version 1 pages with checksums, dictionary and
 // plain encoding, three-level lists, and decimals as fixed-length bytes. Precisions up to 3 are stored
 // as milliseconds and the others as microseconds, so they read back as 3 or 6.
+//
+// A file that was written here can be the start of another, without being encoded again: see
+// [Writer.Patch] and [Writer.CopyGroup].
 package parquetfile
 
 import (

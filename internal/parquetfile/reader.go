@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"sync"
 
 	"github.com/skep-lake/skep/catalog/batch"
@@ -44,6 +45,19 @@ func (f *File) NewReader(columns, groups []int) *Reader {
 	}
 	r.Schema = fieldsOf(r.columns)
 	return r
+}
+
+// Batches yields what a new reader gives. Each batch is valid until the next.
+func (f *File) Batches(columns, groups []int) iter.Seq2[*batch.Batch, error] {
+	return func(yield func(*batch.Batch, error) bool) {
+		r := f.NewReader(columns, groups)
+		defer r.Close()
+		for b := batch.New(r.Schema); ; {
+			if err := r.Read(b, stride); errors.Is(err, io.EOF) || !yield(b, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 func orAll(positions []int, n int) []int {

@@ -28,16 +28,24 @@ type shredder struct {
 
 var shredders = sync.Pool{New: func() any { return new(shredder) }}
 
-// writeColumn passes rows from up to to on to the writers of the column's leaves.
-func (s *shredder) writeColumn(n *node, v *batch.Vector, from, to int, writers []*columnWriter) error {
+func (s *shredder) release() {
+	s.gathered.Data = nil
+	shredders.Put(s)
+}
+
+// leafSink takes a leaf's part of some rows, as columnWriter.write does.
+type leafSink func(leaf *node, reps, defs []uint8, values *batch.Vector) error
+
+// writeColumn passes rows from up to to on to a sink, once for each of the column's leaves.
+func (s *shredder) writeColumn(n *node, v *batch.Vector, from, to int, sink leafSink) error {
 	if n.isLeaf() && !slices.Contains(v.Nulls[min(from, len(v.Nulls)):min(to, len(v.Nulls))], true) {
-		return writers[n.index].write(nil, nil, v.Slice(from, to))
+		return sink(n, nil, nil, v.Slice(from, to))
 	}
 	entries := s.level(0, to-from)
 	for i := range entries {
 		entries[i] = entry{row: int32(from + i)}
 	}
-	return s.write(n, v, entries, 1, writers)
+	return s.write(n, v, entries, 1, sink)
 }
 
 func (s *shredder) level(depth, n int) []entry {
@@ -48,7 +56,7 @@ func (s *shredder) level(depth, n int) []entry {
 	return s.entries[depth]
 }
 
-func (s *shredder) write(n *node, v *batch.Vector, entries []entry, depth int, writers []*columnWriter) error {
+func (s *shredder) write(n *node, v *batch.Vector, entries []entry, depth int, sink leafSink) error {
 	if len(v.Nulls) > 0 {
 		settled := s.level(depth, len(entries))
 		if settleNulls(settled, entries, v.Nulls, uint8(n.def-1)) && !n.Nullable {
@@ -58,12 +66,12 @@ func (s *shredder) write(n *node, v *batch.Vector, entries []entry, depth int, w
 	}
 	switch {
 	case n.isLeaf():
-		return s.writeLeaf(n, v, entries, writers[n.index])
+		return s.writeLeaf(n, v, entries, sink)
 	case n.Type.Kind != schema.Struct:
 		entries = s.expand(n.levels, v.Spans, entries, depth+1)
 	}
 	for i, child := range n.children {
-		if err := s.write(child, v.Children[i], entries, depth+2, writers); err != nil {
+		if err := s.write(child, v.Children[i], entries, depth+2, sink); err != nil {
 			return err
 		}
 	}
@@ -106,7 +114,7 @@ func (s *shredder) expand(l levels, spans []batch.Span, lists []entry, depth int
 	return elements
 }
 
-func (s *shredder) writeLeaf(n *node, v *batch.Vector, entries []entry, w *columnWriter) error {
+func (s *shredder) writeLeaf(n *node, v *batch.Vector, entries []entry, sink leafSink) error {
 	if len(entries) > maxValues {
 		return errBatchTooLarge
 	}
@@ -121,16 +129,14 @@ func (s *shredder) writeLeaf(n *node, v *batch.Vector, entries []entry, w *colum
 	if n.rep == 0 {
 		reps = nil
 	}
-	values, err := s.gather(v, rows[:present])
-	if err != nil {
+	if err := gatherValues(&s.gathered, v, rows[:present]); err != nil {
 		return err
 	}
-	return w.write(reps, defs, values)
+	return sink(n, reps, defs, &s.gathered)
 }
 
-// gather is v.Take in reused memory, for rows that are not null.
-func (s *shredder) gather(v *batch.Vector, rows []int32) (_ *batch.Vector, err error) {
-	g := &s.gathered
+// gatherValues is v.Take in the memory of g, for rows that are not null.
+func gatherValues(g, v *batch.Vector, rows []int32) (err error) {
 	g.Reset()
 	g.Type, g.Data = v.Type, v.Data
 	switch batch.LayoutOf(v.Type) {
@@ -145,7 +151,7 @@ func (s *shredder) gather(v *batch.Vector, rows []int32) (_ *batch.Vector, err e
 	default:
 		g.Spans, err = gather(g.Spans, v.Spans, rows)
 	}
-	return g, err
+	return err
 }
 
 // weigh returns about how many bytes rows from up to to take as plain values.

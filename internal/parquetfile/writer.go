@@ -9,17 +9,21 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/catalog/schema"
 )
 
+// DefaultRowGroupSize is that of [Options].
+const DefaultRowGroupSize = 32 << 20
+
 const (
-	defaultRowGroupSize = 32 << 20
-	defaultPageSize     = 128 << 10
+	defaultPageSize = 128 << 10
 	// maxRowGroupRows keeps rows that compress to nothing in groups small enough to share out and to skip.
 	maxRowGroupRows = 1 << 20
 	// maxStrideSize bounds the bytes of the rows that are encoded between two looks at the sizes.
@@ -41,6 +45,9 @@ type Options struct {
 
 // Writer writes one file. It is for one goroutine. After an error the file is of no use.
 type Writer struct {
+	// Helpers is how many more goroutines encode columns during a Write. It may change between calls.
+	Helpers int
+
 	out          io.Writer
 	rowGroupSize int64
 	schema       schema.Schema
@@ -51,6 +58,7 @@ type Writer struct {
 	footer    footer
 	metadata  map[string]string
 	offset    int64
+	group     rowGroup // its chunks that have been written out
 	groupRows int64
 	err       error
 }
@@ -66,7 +74,7 @@ func NewWriter(out io.Writer, columns schema.Schema, options Options) (*Writer, 
 	}
 	w := &Writer{
 		out:          out,
-		rowGroupSize: int64(cmp.Or(options.RowGroupSize, defaultRowGroupSize)),
+		rowGroupSize: int64(cmp.Or(options.RowGroupSize, DefaultRowGroupSize)),
 		schema:       columns,
 		store:        pageStore{codec: options.Codec, pageSize: min(cmp.Or(options.PageSize, defaultPageSize), maxPageSize/2)},
 		footer:       footer{Version: 1, Schema: elements, RowGroups: []rowGroup{}, CreatedBy: createdBy},
@@ -90,9 +98,10 @@ func NewWriter(out io.Writer, columns schema.Schema, options Options) (*Writer, 
 func (w *Writer) SetMetadata(key, value string) { w.metadata[key] = value }
 
 // Size estimates the size of the file so far, without its footer. After Close it is exact.
-func (w *Writer) Size() int64 { return w.offset + w.buffered() }
+func (w *Writer) Size() int64 { return w.offset + w.Buffered() }
 
-func (w *Writer) buffered() int64 {
+// Buffered estimates the size of the row group that is in memory.
+func (w *Writer) Buffered() int64 {
 	pending := 0
 	for _, c := range w.leaves {
 		pending += c.pending()
@@ -103,24 +112,39 @@ func (w *Writer) buffered() int64 {
 // Write adds the rows of a batch that would pass Validate, and keeps nothing of it. A column whose
 // spans are all equal costs next to nothing.
 func (w *Writer) Write(b *batch.Batch) error {
-	if w.err != nil {
-		return w.err
-	}
-	if !slices.EqualFunc(b.Columns, w.schema, func(v *batch.Vector, f schema.Field) bool { return v.Len() == b.Len() && storedAlike(v.Type, f.Type) }) {
-		return fmt.Errorf("a batch of %d rows of (%s) does not fit a file of (%s)", b.Len(), b.Schema, w.schema)
+	if err := w.check(b); err != nil {
+		return err
 	}
 	s := shredders.Get().(*shredder)
+	defer s.release()
 	rows := stride
 	for from := 0; from < b.Len() && w.err == nil; from += rows {
 		rows = min(2*rows, stride, b.Len()-from)
 		for rows > 1 && int64(weighAll(b.Columns, from, from+rows)) > min(maxStrideSize, w.rowGroupSize) {
 			rows /= 2
 		}
-		w.err = w.writeRows(s, b, from, from+rows)
+		if w.err = w.writeRows(s, w.columns, b, from, from+rows); w.groupRows >= maxRowGroupRows || w.Buffered() >= w.rowGroupSize {
+			_ = w.Flush() // it is in w.err
+		}
 	}
-	s.gathered.Data = nil
-	shredders.Put(s)
 	return w.err
+}
+
+// Flush ends the row group, which frees its memory.
+func (w *Writer) Flush() error {
+	if w.err == nil {
+		w.err = w.emit(w.finishRowGroup)
+	}
+	return w.err
+}
+
+func (w *Writer) check(b *batch.Batch) error { return cmp.Or(w.err, checkColumns(b, w.schema)) }
+
+func checkColumns(b *batch.Batch, columns schema.Schema) error {
+	if !slices.EqualFunc(b.Columns, columns, func(v *batch.Vector, f schema.Field) bool { return v.Len() == b.Len() && storedAlike(v.Type, f.Type) }) {
+		return fmt.Errorf("a batch of %d rows of (%s) does not fit a file of (%s)", b.Len(), b.Schema, columns)
+	}
+	return nil
 }
 
 // storedAlike reports whether the slots of a vector of type a mean the same as type b. Names, nullability
@@ -131,17 +155,30 @@ func storedAlike(a, b schema.Type) bool {
 		slices.EqualFunc(a.Fields, b.Fields, func(a, b schema.Field) bool { return storedAlike(a.Type, b.Type) })
 }
 
-func (w *Writer) writeRows(s *shredder, b *batch.Batch, from, to int) error {
-	for i, n := range w.columns {
-		if err := s.writeColumn(n, b.Columns[i], from, to, w.leaves); err != nil {
-			return fmt.Errorf("column %s: %w", n.Name, err)
-		}
-	}
+func (w *Writer) writeRows(s *shredder, columns []*node, b *batch.Batch, from, to int) error {
 	w.groupRows += int64(to - from)
-	if w.groupRows < maxRowGroupRows && w.buffered() < w.rowGroupSize {
+	var taken atomic.Int32
+	work := func(s *shredder) error {
+		for i := int(taken.Add(1)) - 1; i < len(columns); i = int(taken.Add(1)) - 1 {
+			if err := s.writeColumn(columns[i], b.Columns[i], from, to, w.writeLeaf); err != nil {
+				return fmt.Errorf("column %s: %w", columns[i].Name, err)
+			}
+		}
 		return nil
 	}
-	return w.emit(w.finishRowGroup)
+	var helpers errgroup.Group
+	for range min(w.Helpers, len(columns)-1) {
+		helpers.Go(func() error {
+			own := shredders.Get().(*shredder)
+			defer own.release()
+			return work(own)
+		})
+	}
+	return cmp.Or(work(s), helpers.Wait())
+}
+
+func (w *Writer) writeLeaf(leaf *node, reps, defs []uint8, values *batch.Vector) error {
+	return w.leaves[leaf.index].write(reps, defs, values)
 }
 
 var outputBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
@@ -171,25 +208,40 @@ func (w *Writer) finishRowGroup(add func([]byte)) error {
 	if w.groupRows == 0 {
 		return nil
 	}
-	group := rowGroup{Rows: w.groupRows, Offset: w.offset}
 	for _, c := range w.leaves {
-		pages, chunk, err := c.finishChunk(w.offset)
-		if err != nil {
+		if err := w.finishChunk(c, add); err != nil {
 			return fmt.Errorf("column %s: %w", c.leaf.name(), err)
 		}
-		group.Columns = append(group.Columns, columnChunk{Offset: w.offset, Chunk: chunk})
-		group.CompressedSize += chunk.CompressedSize
-		group.UncompressedSize += chunk.UncompressedSize
-		for _, page := range pages {
-			add(page)
-		}
+	}
+	w.endRowGroup()
+	return nil
+}
+
+func (w *Writer) finishChunk(c *columnWriter, add func([]byte)) error {
+	pages, chunk, err := c.finishChunk(w.offset)
+	if err == nil {
+		w.addChunk(chunk, add, pages...)
 		c.startChunk()
 	}
+	return err
+}
+
+func (w *Writer) addChunk(c chunk, add func([]byte), pages ...[]byte) {
+	w.group.Columns = append(w.group.Columns, columnChunk{Offset: w.offset, Chunk: c})
+	w.group.CompressedSize += c.CompressedSize
+	w.group.UncompressedSize += c.UncompressedSize
+	for _, page := range pages {
+		add(page)
+	}
+}
+
+// endRowGroup follows the last chunk.
+func (w *Writer) endRowGroup() {
 	w.store.release()
-	w.footer.RowGroups = append(w.footer.RowGroups, group)
+	w.group.Rows, w.group.Offset = w.groupRows, w.group.Columns[0].Offset
+	w.footer.RowGroups = append(w.footer.RowGroups, w.group)
 	w.footer.Rows += w.groupRows
-	w.groupRows = 0
-	return nil
+	w.group, w.groupRows = rowGroup{}, 0
 }
 
 func (w *Writer) finishFile(add func([]byte)) error {
