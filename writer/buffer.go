@@ -2,6 +2,7 @@ package writer
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"github.com/skep-lake/skep/catalog/batch"
@@ -97,9 +98,14 @@ type buffer struct {
 	memory  int64
 	rows    int64
 
+	drafts   []*draft
+	drafting map[string]*draft // those that are open, by partition
+
 	latest *hashtable.Table // each key's outcome: a piece's number plus 1, and a row
 	guards map[ref]ref
 
+	keys   *batch.Vector
+	ids    []int32
 	lanes  [][]int32
 	refs   []ref
 	hashes []uint64
@@ -109,6 +115,7 @@ type buffer struct {
 func newBuffer(l *layout, o *Options) *buffer {
 	return &buffer{
 		layout: l, opts: o, partitioner: keygen.NewPartitioner(l.spec), open: map[int32]*piece{},
+		drafting: map[string]*draft{}, keys: batch.NewVector(keyField.Type),
 		latest: hashtable.New(spill.Budget{Bytes: o.IndexMemory, Dir: o.SpillDir}), guards: map[ref]ref{},
 	}
 }
@@ -118,6 +125,18 @@ func (b *buffer) free() {
 	for _, file := range b.files {
 		file.Close()
 	}
+	for _, d := range b.drafts {
+		_ = d.temp.Close() // nothing in it is needed any more
+	}
+}
+
+// identify returns the key and the partition of each row, which are valid until the next call.
+func (b *buffer) identify(rows *batch.Batch) (keys *batch.Vector, partitions []int32, err error) {
+	b.keys.Reset()
+	if err = b.layout.spec.AppendKeys(b.keys, rows); err == nil {
+		b.ids, err = b.partitioner.Append(slices.Grow(b.ids[:0], rows.Len()), rows)
+	}
+	return b.keys, b.ids, err
 }
 
 // add copies in rows, whose first column is their key. Without kinds all are inserts.
@@ -188,8 +207,8 @@ func (b *buffer) pieceFor(partition int32, columns schema.Schema) *piece {
 	p := &piece{number: len(b.pieces), partition: b.partitioner.Paths()[partition], ordering: -1}
 	if spare := b.spare[p.partition]; len(spare) > 0 && isCurrent(spare[0]) {
 		p.rows, b.spare[p.partition] = spare[0], spare[1:]
-	} else {
-		p.rows = batch.New(columns)
+	} else if p.rows = batch.New(columns); b.open[partition] != nil && isCurrent(b.open[partition].rows) {
+		reserve(p.rows.Columns, b.open[partition].rows.Columns)
 	}
 	for _, name := range b.layout.rule.OrderingFields {
 		p.ordering = columns.Index(name)
@@ -198,7 +217,39 @@ func (b *buffer) pieceFor(partition int32, columns schema.Schema) *piece {
 	return p
 }
 
+// reserve gives empty vectors a little more room than others have filled. Growing by steps would
+// allocate five times as much.
+func reserve(vectors, like []*batch.Vector) {
+	room := func(n int) int { return n + n/8 }
+	for i, v := range vectors {
+		full := like[i]
+		v.Ints, v.Wide = make([]int64, 0, room(len(full.Ints))), make([]batch.Int128, 0, room(len(full.Wide)))
+		v.Floats, v.Spans = make([]float64, 0, room(len(full.Floats))), make([]batch.Span, 0, room(len(full.Spans)))
+		v.Data = make([]byte, 0, room(len(full.Data)))
+		reserve(v.Children, full.Children)
+	}
+}
+
 func (b *buffer) spill() error {
+	b.spare = map[string][]*batch.Batch{}
+	for _, p := range b.pieces[b.spilled:] {
+		b.spare[p.partition] = append(b.spare[p.partition], p.rows)
+		defer p.rows.Reset()
+	}
+	if b.mayDraft() {
+		if err := b.draftPieces(); err != nil {
+			return fmt.Errorf("spill rows to a temporary file: %w", err)
+		}
+	}
+	b.memory = b.draftMemory()
+	clear(b.open)
+	if b.spilled == len(b.pieces) {
+		return nil
+	}
+	return b.spillPieces()
+}
+
+func (b *buffer) spillPieces() error {
 	pieces := b.pieces[b.spilled:]
 	batches := make([]*batch.Batch, len(pieces))
 	for i, p := range pieces {
@@ -211,14 +262,10 @@ func (b *buffer) spill() error {
 	for _, p := range b.pieces[:b.spilled] {
 		p.evict() // folding may have read it
 	}
-	b.spare = map[string][]*batch.Batch{}
 	for i, p := range pieces {
-		p.rows.Reset()
-		b.spare[p.partition] = append(b.spare[p.partition], p.rows)
 		p.rows, p.file, p.slot = file.Batches[i], file, i
 	}
-	b.files, b.spilled, b.memory = append(b.files, file), len(b.pieces), 0
-	clear(b.open)
+	b.files, b.spilled = append(b.files, file), len(b.pieces)
 	return nil
 }
 
@@ -285,6 +332,9 @@ func (b *buffer) partitions() []string {
 	var paths []string
 	for _, p := range b.pieces {
 		paths = append(paths, p.partition)
+	}
+	for _, d := range b.drafts {
+		paths = append(paths, d.partition)
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)

@@ -103,6 +103,9 @@ func (w *Writer) commit(ctx context.Context, opts *Options, dropped []string) (r
 	began := time.Now()
 	defer func() { w.metrics.committed(result, time.Since(began), err) }()
 	w.rows.spare = nil // the files need the memory more
+	if err := w.rows.finishDrafts(); err != nil {
+		return result, w.loseRows(err)
+	}
 	if err := w.prepare(ctx); err != nil {
 		return result, err
 	}
@@ -246,7 +249,7 @@ func (w *Writer) fitInto(current schema.Schema) (schema.Schema, error) {
 		return w.columns, nil
 	}
 	f, err := fit(current, w.columns, w.layout.fixed())
-	if err == nil && slices.ContainsFunc(w.rows.pieces, (*piece).hasUpserts) {
+	if err == nil && (len(w.rows.drafts) > 0 || slices.ContainsFunc(w.rows.pieces, (*piece).hasUpserts)) {
 		if err = f.checkMissing(&w.opts); err != nil {
 			err = fmt.Errorf("another writer has added %s: %w", strings.Join(f.missing, ", "), err)
 		}

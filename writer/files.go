@@ -26,13 +26,9 @@ var operationNames = [...]string{batch.Insert: "I", batch.UpdateBefore: "-U", ba
 // stamp returns picked rows as they are stored. In a changelog, kind gives the kind of each.
 func (a *attempt) stamp(stamper *datafile.Stamper, p pick, kind func(i int) batch.RowKind) (*batch.Batch, error) {
 	rows := p.batch()
-	keys, columns := rows.Columns[0], rows.Columns[1:]
-	if !rows.Schema[1:].Equal(a.columns) {
-		evolved, err := evolve.To(rows, a.columns)
-		if err != nil {
-			return nil, err
-		}
-		columns = evolved.Columns
+	columns, err := a.currentColumns(rows)
+	if err != nil {
+		return nil, err
 	}
 	if a.layout.changelog {
 		operations := batch.NewVector(keyField.Type)
@@ -41,7 +37,19 @@ func (a *attempt) stamp(stamper *datafile.Stamper, p pick, kind func(i int) batc
 		}
 		columns = slices.Concat([]*batch.Vector{operations}, columns)
 	}
-	return stamper.Stamp(keys, columns), nil
+	return stamper.Stamp(rows.Columns[0], columns), nil
+}
+
+// currentColumns returns buffered rows without their key, as the table has them now.
+func (a *attempt) currentColumns(rows *batch.Batch) ([]*batch.Vector, error) {
+	if rows.Schema[1:].Equal(a.columns) {
+		return rows.Columns[1:], nil
+	}
+	evolved, err := evolve.To(rows, a.columns)
+	if err != nil {
+		return nil, err
+	}
+	return evolved.Columns, nil
 }
 
 func (a *attempt) newStamper(target datafile.Target) *datafile.Stamper {
@@ -60,9 +68,11 @@ func (a *attempt) write(ctx context.Context, t *task) error {
 
 // writeNewGroups starts another file group whenever one is full, unless it is a bucket.
 func (a *attempt) writeNewGroups(ctx context.Context, t *task) error {
-	for target, rows := t.target, t.inserts; ; {
-		err := a.writeBase(ctx, t, target, func(file *datafile.Base, stamper *datafile.Stamper) (counts, error) {
-			var written counts
+	for target, groups, rows := t.target, t.drafted, t.inserts; ; groups = nil {
+		err := a.writeBase(ctx, t, target, func(file *datafile.Base, stamper *datafile.Stamper) (written counts, err error) {
+			if written.inserted, err = a.writeDrafted(ctx, file, stamper, groups); err != nil {
+				return written, err
+			}
 			for len(rows) > 0 && (written.inserted == 0 || a.layout.buckets != nil || file.Size() < a.opts.MaxFileSize) {
 				n := min(len(rows[0].picked), writeRows, int(a.opts.MaxFileSize/a.recordSize/16+1))
 				if err := a.appendTo(file, stamper, pick{rows[0].piece, rows[0].picked[:n]}); err != nil {
@@ -136,30 +146,37 @@ func (a *attempt) rewrite(ctx context.Context, t *task) error {
 		return err
 	}
 	return a.writeBase(ctx, t, t.target, func(file *datafile.Base, stamper *datafile.Stamper) (c counts, err error) {
-		for stored, err := range readSlice(ctx, a.files.view, t.slice, a.columns, a.format.Stored) {
-			if err == nil && set.Len() > 0 {
-				var stay []int32
-				if stay, err = set.Survivors(stored.Columns[datafile.KeyColumn], stored); len(stay) < stored.Len() {
-					stored = stored.Take(stay)
-				}
-			}
-			if err == nil {
-				err = file.Write(stored)
-			}
-			if err != nil {
-				return c, err
-			}
+		winners, patched, err := a.patch(ctx, t, set, file, stamper)
+		if err == nil && !patched {
+			winners, err = a.writeSurvivors(ctx, t, set, file)
 		}
-		var winners selection
-		for i, p := range t.upserts {
-			for _, at := range set.Winners(len(t.removals) + i) {
-				winners.add(ref{p.piece, int(p.picked[at])})
-			}
+		if err != nil {
+			return c, err
 		}
 		c.inserted, c.updated, c.deleted = set.Counts()
 		c.inserted += int64(t.inserts.len())
 		return c, a.appendAll(ctx, file, stamper, slices.Concat(winners, t.inserts))
 	})
+}
+
+// writeSurvivors decodes the slice, encodes the rows that stay, and returns the upserts that have won.
+func (a *attempt) writeSurvivors(ctx context.Context, t *task, set *merge.Set, file *datafile.Base) (selection, error) {
+	for stored, err := range readSlice(ctx, a.files.view, t.slice, a.columns, a.format.Stored) {
+		if err == nil && set.Len() > 0 {
+			var stay []int32
+			if stay, err = set.Survivors(stored.Columns[datafile.KeyColumn], stored); len(stay) < stored.Len() {
+				stored = stored.Take(stay)
+			}
+		}
+		if err == nil {
+			err = file.Write(stored)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	_, _, winners := t.sortWinners(set, nil)
+	return winners, nil
 }
 
 func (a *attempt) changesOf(t *task) (*merge.Set, error) {

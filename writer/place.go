@@ -22,6 +22,7 @@ const (
 
 // place finds file groups for the rows whose keys are in none: small ones first, then new ones.
 func (a *attempt) place() {
+	a.placeDrafts()
 	var total int64
 	for _, rows := range a.homeless {
 		total += rows.size()

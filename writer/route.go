@@ -17,6 +17,7 @@ type task struct {
 
 	removals selection // rows whose keys leave the group
 	upserts  selection // rows that the merge rule sets against the stored ones; all rows, in a changelog
+	drafted  []drafted // rows of a new group that are encoded already
 	inserts  selection // rows that are just added
 
 	// doubts are rows that are stale if the group has their key with a greater ordering value.
@@ -31,11 +32,16 @@ type task struct {
 
 func (t *task) isNew() bool { return t.slice.BaseInstant == "" }
 
-func (t *task) isEmpty() bool { return len(t.removals)+len(t.upserts)+len(t.inserts) == 0 }
+func (t *task) isEmpty() bool {
+	return len(t.removals)+len(t.upserts)+len(t.drafted)+len(t.inserts) == 0
+}
 
 // size is about how many bytes the task goes through.
 func (t *task) size() int64 {
 	size := t.upserts.size() + t.inserts.size()
+	for _, d := range t.drafted {
+		size += d.file.RowGroups[d.group].Size
+	}
 	if t.rewrite {
 		size += compressionRatio * t.slice.Size()
 	}

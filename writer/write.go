@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/catalog/schema"
@@ -35,13 +36,21 @@ func AsKind(kind batch.RowKind) WriteOption { return func(c *change) { c.kind = 
 // restart from [Writer.Checkpoint] neither loses nor repeats a row.
 func AtCheckpoint(position string) WriteOption { return func(c *change) { c.checkpoint = &position } }
 
+// structBatches spares each Write fresh memory, which costs more than filling it.
+var structBatches sync.Pool
+
 // Write adds structs to the next commit. Fields match columns as [batch.SchemaOf] describes. See [Writer.WriteBatch].
 func Write[T any](ctx context.Context, w *Writer, rows []T, opts ...WriteOption) error {
 	structs, err := structsFor[T](w)
 	if err != nil {
 		return fmt.Errorf("write to %s: %w", w.name, err)
 	}
-	b := batch.New(structs.Schema())
+	b, _ := structBatches.Get().(*batch.Batch)
+	if b == nil || !b.Schema.Equal(structs.Schema()) {
+		b = batch.New(structs.Schema())
+	}
+	defer structBatches.Put(b)
+	b.Reset()
 	if err := structs.Append(b, rows); err != nil {
 		return fmt.Errorf("write to %s: %w", w.name, err)
 	}
@@ -116,11 +125,7 @@ func (w *Writer) take(rows *batch.Batch, c change) error {
 	if err != nil {
 		return err
 	}
-	keys := batch.NewVector(keyField.Type)
-	if err := l.spec.AppendKeys(keys, rows); err != nil {
-		return err
-	}
-	partitions, err := rowsSoFar.partitioner.Append(make([]int32, 0, rows.Len()), rows)
+	keys, partitions, err := rowsSoFar.identify(rows)
 	if err != nil {
 		return err
 	}
@@ -130,10 +135,14 @@ func (w *Writer) take(rows *batch.Batch, c change) error {
 	}
 	w.setColumns(rows.Schema)
 	if err := w.rows.add(&batch.Batch{Schema: w.keyed, Columns: slices.Concat([]*batch.Vector{keys}, rows.Columns)}, partitions, kinds); err != nil {
-		w.broken = fmt.Errorf("the writer has lost its uncommitted rows: %w", err)
-		return w.broken
+		return w.loseRows(err)
 	}
 	return nil
+}
+
+func (w *Writer) loseRows(cause error) error {
+	w.broken = fmt.Errorf("the writer has lost its uncommitted rows: %w", cause)
+	return w.broken
 }
 
 // design returns the layout and the columns of a table that had none, as the first rows suggest them.

@@ -31,7 +31,7 @@ func Write(dir string, batches []*batch.Batch) (*File, error) {
 }
 
 func write(dir string, batches []*batch.Batch) (*File, error) {
-	file, err := createUnnamed(dir)
+	file, err := CreateUnnamed(dir)
 	if err != nil {
 		return nil, err
 	}

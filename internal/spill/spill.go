@@ -48,7 +48,7 @@ func NewBlock(n int, budget Budget) (Block, error) {
 
 // mapZeros really writes the zeros, so that a full disk is an error here and not a fault later.
 func mapZeros(size int, dir string) ([]byte, error) {
-	file, err := createUnnamed(dir)
+	file, err := CreateUnnamed(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,8 @@ func (b *Block) Free() {
 	*b = Block{}
 }
 
-func createUnnamed(dir string) (*os.File, error) {
+// CreateUnnamed returns a temporary file that is gone once it is closed.
+func CreateUnnamed(dir string) (*os.File, error) {
 	file, err := os.CreateTemp(dir, "skep-spill-")
 	if err != nil {
 		return nil, err

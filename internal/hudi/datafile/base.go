@@ -45,6 +45,7 @@ type Base struct {
 	names       constant
 	keys        bloom.Builder
 	least, most []byte
+	inherited   map[string]string // the footer of an earlier file that has the same keys
 }
 
 // CreateBase starts a base file.
@@ -63,8 +64,12 @@ func (f *Format) CreateBase(ctx context.Context, files storage.FS, target Target
 
 // Write adds rows that have the format's Stored columns. All but their file name is written as it is.
 func (b *Base) Write(rows *batch.Batch) error {
-	keys := rows.Columns[KeyColumn]
-	for row := range keys.Len() {
+	b.addKeys(rows.Columns[KeyColumn], 0, rows.Len())
+	return b.parquet.Write(b.names.named(rows, b.format.Stored, b.name))
+}
+
+func (b *Base) addKeys(keys *batch.Vector, from, to int) {
+	for row := from; row < to; row++ {
 		key := keys.Bytes(row)
 		b.keys.Add(key)
 		if bytes.Compare(key, b.most) > 0 {
@@ -74,8 +79,7 @@ func (b *Base) Write(rows *batch.Batch) error {
 			b.least = append(b.least[:0], key...)
 		}
 	}
-	b.stat.NumWrites += int64(rows.Len())
-	return b.parquet.Write(b.names.named(rows, b.format.Stored, b.name))
+	b.stat.NumWrites += int64(to - from)
 }
 
 // Size returns about how large the file would be if it ended now.
@@ -86,16 +90,26 @@ func (b *Base) Size() int64 { return b.parquet.Size() + b.stat.NumWrites*bloom.E
 func (b *Base) Close() (hudi.WriteStat, error) {
 	b.parquet.SetMetadata("parquet.avro.schema", b.format.avro)
 	b.parquet.SetMetadata("writer.model.name", "avro")
-	b.parquet.SetMetadata(bloom.TypeKey, bloom.Type)
-	b.parquet.SetMetadata(bloom.FilterKey, b.keys.Encode())
-	if SortsAsInJava(b.least) && SortsAsInJava(b.most) {
-		b.parquet.SetMetadata(MinKey, string(b.least))
-		b.parquet.SetMetadata(MaxKey, string(b.most))
-	}
+	b.describeKeys()
 	if err := b.parquet.Close(); err != nil {
 		return b.stat, err
 	}
 	return b.out.commit(b.stat)
+}
+
+func (b *Base) describeKeys() {
+	footer := b.inherited
+	if footer == nil {
+		footer = map[string]string{bloom.TypeKey: bloom.Type, bloom.FilterKey: b.keys.Encode()}
+		if SortsAsInJava(b.least) && SortsAsInJava(b.most) {
+			footer[MinKey], footer[MaxKey] = string(b.least), string(b.most)
+		}
+	}
+	for _, key := range []string{bloom.TypeKey, bloom.FilterKey, MinKey, MaxKey} {
+		if value, ok := footer[key]; ok {
+			b.parquet.SetMetadata(key, value)
+		}
+	}
 }
 
 // Abort discards the file unless it has been closed.

@@ -105,12 +105,9 @@ func (s *Set) Survivors(keys *batch.Vector, stored *batch.Batch) ([]int32, error
 }
 
 func (s *Set) appendSurvivors(survivors []int32, keys *batch.Vector, stored *batch.Batch) ([]int32, error) {
-	var orderings orderingColumns
-	if s.rule.ComparesStored() {
-		var err error
-		if orderings, err = s.rule.orderingOf(stored); err != nil {
-			return nil, err
-		}
+	orderings, err := s.storedOrderings(stored)
+	if err != nil {
+		return nil, err
 	}
 	s.keys.findAll(keys, func(row, number int) {
 		if number < 0 || !s.replaces(number, orderings.at(row)) {
@@ -120,6 +117,34 @@ func (s *Set) appendSurvivors(survivors []int32, keys *batch.Vector, stored *bat
 		}
 	})
 	return s.shard.keep(survivors, keys), nil
+}
+
+// Change is a row of an added batch.
+type Change struct {
+	Batch, Row int32
+	Deletes    bool
+}
+
+// Replaced takes the place of Survivors for a caller that needs the other rows, and what becomes of each.
+func (s *Set) Replaced(keys *batch.Vector, stored *batch.Batch, found func(row int, by Change)) error {
+	orderings, err := s.storedOrderings(stored)
+	if err != nil {
+		return err
+	}
+	s.keys.findAll(keys, func(row, number int) {
+		if number >= 0 && s.replaces(number, orderings.at(row)) {
+			o := &s.outcomes[number]
+			found(row, Change{o.batch, o.row, o.deleted})
+		}
+	})
+	return nil
+}
+
+func (s *Set) storedOrderings(stored *batch.Batch) (none orderingColumns, _ error) {
+	if !s.rule.ComparesStored() {
+		return none, nil
+	}
+	return s.rule.orderingOf(stored)
 }
 
 func (s *Set) replaces(number int, stored ordering) bool {
