@@ -3,7 +3,6 @@ package writer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -17,6 +16,7 @@ import (
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/commit"
 	"github.com/skep-lake/skep/internal/hudi/datafile"
+	"github.com/skep-lake/skep/internal/hudi/index"
 )
 
 // attempt is one try at committing a buffer. It routes each row to a task, settles what needs the
@@ -30,8 +30,7 @@ type attempt struct {
 	columns    schema.Schema
 	format     *datafile.Format
 	recordSize int64
-	first      bool     // the writer has not committed yet
-	scope      []string // the partitions whose rows matter
+	scope      []string // the partitions that it writes to or replaces
 
 	compactions, clusterings map[hudi.GroupID]string
 
@@ -55,20 +54,14 @@ func (*waitError) Unwrap() error { return ErrConflict }
 
 // plan makes the tasks. Dropped names partitions to drop.
 func (a *attempt) plan(ctx context.Context, dropped []string) (err error) {
-	a.byGroup, a.homeless = map[hudi.GroupID]*task{}, map[string]selection{}
+	a.clearTasks()
 	if a.compactions, err = a.txn.Table.PendingCompactions(ctx); err != nil {
 		return err
 	}
 	if a.clusterings, err = a.txn.Table.PendingClusterings(ctx); err != nil {
 		return err
 	}
-	if a.scope = append(a.rows.partitions(), dropped...); a.seesAllPartitions() {
-		err = a.files.listAll(ctx)
-		a.scope = slices.Collect(maps.Keys(a.files.slices))
-	} else {
-		err = a.files.list(ctx, a.scope)
-	}
-	if err != nil {
+	if err := a.survey(ctx, dropped); err != nil {
 		return err
 	}
 	for group, plan := range a.clusterings {
@@ -98,6 +91,25 @@ func (a *attempt) plan(ctx context.Context, dropped []string) (err error) {
 		}
 	}
 	return nil
+}
+
+// survey lists the partitions in scope, and meanwhile brings the index up to date.
+func (a *attempt) survey(ctx context.Context, dropped []string) error {
+	if a.opts.Operation == InsertOverwriteTable {
+		err := a.files.listAll(ctx)
+		a.scope = slices.Collect(maps.Keys(a.files.slices))
+		return err
+	}
+	var indexing errgroup.Group
+	if a.usesIndex() {
+		indexing.Go(func() error { return a.files.index.Advance(ctx, a.txn.Table) })
+	}
+	a.scope = append(a.rows.partitions(), dropped...)
+	return cmp.Or(a.files.list(ctx, a.scope), indexing.Wait())
+}
+
+func (a *attempt) clearTasks() {
+	a.tasks, a.byGroup, a.homeless = nil, map[hudi.GroupID]*task{}, map[string]selection{}
 }
 
 func (a *attempt) seesAllPartitions() bool {
@@ -136,6 +148,9 @@ func (a *attempt) run(ctx context.Context, avroSchema string) (*hudi.CommitMetad
 		stats = append(stats, t.stats...)
 	}
 	body := commit.NewBody(string(a.opts.Operation), avroSchema, stats)
+	if a.usesIndex() && !a.layout.changelog {
+		index.Vouch(body, a.txn.Time)
+	}
 	if a.opts.Operation.replaces() {
 		body.Replaced = map[string][]string{}
 		for _, partition := range a.scope {
@@ -157,6 +172,9 @@ func (a *attempt) checkNesting(added []string) error {
 	all := map[string]bool{}
 	for partition, found := range a.files.slices {
 		all[partition] = len(found) > 0
+	}
+	for group := range a.files.index.Groups() {
+		all[group.Partition] = true
 	}
 	for _, partition := range added {
 		all[partition] = true
@@ -198,13 +216,12 @@ func addsKeys(body *hudi.CommitMetadata, in func(partition string) bool) bool {
 }
 
 // record brings the snapshot up to date with the attempt, which has been committed.
-func (a *attempt) record() {
+func (a *attempt) record(body *hudi.CommitMetadata) {
 	if a.opts.Operation.replaces() {
 		a.files.forget()
 		return
 	}
-	a.files.own = a.txn.Time
-	var errs []error
+	a.files.seen = commit.With(a.files.seen, a.txn.Completed())
 	for _, t := range a.tasks {
 		for _, slice := range t.written {
 			a.files.record(slice)
@@ -217,12 +234,12 @@ func (a *attempt) record() {
 				delete(a.files.deletes, log.Name)
 			}
 		}
-		if !a.first {
-			errs = append(errs, a.updateIndex(t))
-		}
 	}
-	if errors.Join(errs...) != nil {
-		a.files.index.Clear() // it is read again
+	if a.usesIndex() {
+		for _, t := range a.tasks {
+			a.updateIndex(t)
+		}
+		a.files.index.Committed(a.txn.Completed(), body)
 	}
 }
 

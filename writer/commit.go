@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/skep-lake/skep/catalog/schema"
@@ -154,10 +155,7 @@ func (w *Writer) try(ctx context.Context, opts *Options, dropped []string, keepL
 	if err != nil {
 		return Result{}, err
 	}
-	a := &attempt{opts: opts, layout: w.layout, rows: w.rows, files: w.files, first: !w.committed}
-	if a.first {
-		defer a.files.index.Clear()
-	}
+	a := &attempt{opts: opts, layout: w.layout, rows: w.rows, files: w.files}
 	avroSchema, newSchema, err := w.catchUp(ctx, locked, a)
 	if err != nil {
 		locked.Unlock(ctx)
@@ -184,7 +182,7 @@ func (w *Writer) try(ctx context.Context, opts *Options, dropped []string, keepL
 	if err := a.txn.Complete(ctx, body); err != nil {
 		return Result{}, err
 	}
-	a.record()
+	a.record(body)
 	w.recordSize, w.storedCheckpoint = learnRecordSize(body, w.recordSize), w.checkpoint
 	w.setColumns(a.columns)
 	return resultOf(a.txn.Time, w.rows.rows, body), nil
@@ -291,6 +289,11 @@ func resultOf(instant string, rows int64, body *hudi.CommitMetadata) Result {
 func (w *Writer) follow(ctx context.Context) error {
 	if !w.unsynced {
 		return nil
+	}
+	if w.files.index.IsDue() {
+		var saving sync.WaitGroup
+		defer saving.Wait()
+		saving.Go(func() { w.saveIndex(ctx) })
 	}
 	table, err := w.table.Load(ctx)
 	if err == nil {

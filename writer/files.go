@@ -68,7 +68,7 @@ func (a *attempt) write(ctx context.Context, t *task) error {
 
 // writeNewGroups starts another file group whenever one is full, unless it is a bucket.
 func (a *attempt) writeNewGroups(ctx context.Context, t *task) error {
-	for target, groups, rows := t.target, t.drafted, t.inserts; ; groups = nil {
+	for target, groups, rows := t.target, t.drafted, slices.Clone(t.inserts); ; groups = nil {
 		err := a.writeBase(ctx, t, target, func(file *datafile.Base, stamper *datafile.Stamper) (written counts, err error) {
 			if written.inserted, err = a.writeDrafted(ctx, file, stamper, groups); err != nil {
 				return written, err

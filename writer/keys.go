@@ -3,114 +3,110 @@ package writer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"log/slog"
+	"maps"
 	"slices"
 
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/hudi"
-	"github.com/skep-lake/skep/internal/hudi/bloom"
-	"github.com/skep-lake/skep/internal/hudi/datafile"
 	"github.com/skep-lake/skep/internal/hudi/index"
 	"github.com/skep-lake/skep/internal/hudi/logfile"
-	"github.com/skep-lake/skep/internal/parquetfile"
 )
 
-// maxBloomProbes is the most keys for which asking a file's bloom filter beats reading its keys.
-const maxBloomProbes = 4096
+// maxIndexedLoad is the most rows of a commit whose new file groups go in the index at once. Those of a
+// larger load are read by the first commit that needs them, which may never come.
+const maxIndexedLoad = 1 << 18
 
-// loadIndex reads the keys of the file groups that may hold a buffered key and are not in the index.
-//
-// Most writers commit once. So a first commit keeps only the keys that it has itself, and asks bloom
-// filters where that is cheaper; its index is dropped afterwards.
-func (a *attempt) loadIndex(ctx context.Context) error {
-	var unknown []hudi.FileSlice
-	for _, partition := range a.scope {
-		for _, slice := range a.files.slices[partition] {
-			if a.files.index.Group(slice.GroupID) == nil {
-				unknown = append(unknown, slice)
-			}
-		}
-	}
-	if err := a.findDeletes(ctx, unknown); err != nil {
-		return err
-	}
-	err := inParallel(ctx, a.opts, unknown, hudi.FileSlice.Size, func(ctx context.Context, slice hudi.FileSlice) error {
-		if a.first && a.rows.rows <= maxBloomProbes && len(slice.Logs) == 0 {
-			if may, err := a.mayHoldKeys(ctx, slice); err != nil || !may {
-				return err
-			}
-		}
-		group := a.files.index.Track(slice.GroupID)
-		if a.hasDeletes(slice) {
-			if err := a.loadKeys(ctx, group, a.floor(slice), index.Deleted); err != nil {
-				return err
-			}
-		}
-		return a.loadKeys(ctx, group, slice, index.Live)
-	})
-	if err != nil {
-		for _, slice := range unknown {
-			a.files.index.Forget(slice.GroupID)
-		}
+func (a *attempt) usesIndex() bool {
+	return a.layout.buckets == nil && a.opts.Operation.isKeyed() && a.rows.rows > 0
+}
+
+// lookUp routes the rows by the index, which is filled anew if it turns out to be damaged.
+func (a *attempt) lookUp(ctx context.Context) error {
+	err := a.routeByIndex(ctx)
+	if errors.Is(err, index.ErrUnusable) {
+		a.files.index.Reset()
+		a.clearTasks()
+		err = a.routeByIndex(ctx)
 	}
 	return err
 }
 
-func (a *attempt) loadKeys(ctx context.Context, group *index.Group, slice hudi.FileSlice, state index.State) error {
-	var hashes []uint64
-	var wanted []int32
-	for rows, err := range readSlice(ctx, a.files.view, slice, a.columns, schema.Schema{keyField}) {
-		if err != nil {
-			return err
-		}
-		keys := rows.Columns[0]
-		if hashes = a.layout.scope.Hashes(hashes[:0], slice.Partition, keys); a.first {
-			wanted = wanted[:0]
-			for row, probe := range a.rows.latest.Probes(hashes) {
-				if probe.Next() != 0 {
-					wanted = append(wanted, int32(row))
-				}
+// fillIndex reads the keys of the file groups that may hold a buffered key and are not in the index.
+func (a *attempt) fillIndex(ctx context.Context) (err error) {
+	x, partitions := a.files.index, a.scope
+	if unread, known := x.Unread(); x.Global && known {
+		partitions = slices.Compact(slices.Sorted(slices.Values(append(unread, a.scope...))))
+		err = a.files.list(ctx, unread)
+	} else if x.Global {
+		err = a.files.listAll(ctx)
+		partitions = slices.Collect(maps.Keys(a.files.slices))
+	}
+	if err != nil {
+		return err
+	}
+	var unknown []hudi.FileSlice
+	for _, partition := range partitions {
+		for _, slice := range a.files.slices[partition] {
+			if x.Group(slice.GroupID) == nil {
+				unknown = append(unknown, slice)
 			}
-			keys = keys.Take(wanted)
-			hashes = a.layout.scope.Hashes(hashes[:0], slice.Partition, keys)
-		}
-		if err := a.files.index.Set(group, keys, hashes, state); err != nil {
-			return err
 		}
 	}
-	return nil
+	if err = a.findDeletes(ctx, unknown); err == nil {
+		err = inParallel(ctx, a.opts, unknown, hudi.FileSlice.Size, a.indexSlice)
+	}
+	if err != nil {
+		for _, slice := range unknown {
+			x.Forget(slice.GroupID)
+		}
+	} else if x.Global {
+		x.SetComplete()
+	}
+	return err
 }
 
-// mayHoldKeys asks the footer of a slice's base file about the buffered keys.
-func (a *attempt) mayHoldKeys(ctx context.Context, slice hudi.FileSlice) (bool, error) {
-	file, err := a.txn.Table.FS.Open(ctx, slice.Path(*slice.Base))
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	footer, err := parquetfile.Open(file, file.Size())
-	if err != nil {
-		return false, a.txn.Table.FileError(slice.Path(*slice.Base), err)
-	}
-	least, most := footer.Metadata[datafile.MinKey], footer.Metadata[datafile.MaxKey]
-	bounded := datafile.SortsAsInJava([]byte(least)) && datafile.SortsAsInJava([]byte(most))
-	var filter *bloom.Filter
-	for _, p := range a.rows.pieces {
-		for row := 0; row < len(p.marks) && (a.layout.scope.Global || p.partition == slice.Partition); row++ {
-			key := p.keys().Bytes(row)
-			if bounded && (string(key) < least || string(key) > most) {
-				continue
+func (a *attempt) indexSlice(ctx context.Context, slice hudi.FileSlice) error {
+	group := a.files.index.Track(slice.GroupID)
+	set := func(from hudi.FileSlice, state index.State) error {
+		for rows, err := range readSlice(ctx, a.files.view, from, a.columns, schema.Schema{keyField}) {
+			if err == nil {
+				err = a.files.index.Set(group, rows.Columns[0], state)
 			}
-			if filter == nil {
-				filter, _ = bloom.Decode(footer.Metadata) // without one, the keys are read
-			}
-			if filter == nil || filter.MayContain(key) {
-				return true, nil
+			if err != nil {
+				return err
 			}
 		}
+		return nil
 	}
-	return false, nil
+	if a.hasDeletes(slice) {
+		if err := set(a.floor(slice), index.Deleted); err != nil {
+			return err
+		}
+	}
+	return set(slice, index.Live)
+}
+
+// findSlices gives the tasks, which the index has only named, their files.
+func (a *attempt) findSlices(ctx context.Context) error {
+	var partitions []string
+	for _, t := range a.tasks {
+		partitions = append(partitions, t.slice.Partition)
+	}
+	if err := a.files.list(ctx, partitions); err != nil {
+		return err
+	}
+	for _, t := range a.tasks {
+		slice := a.files.slice(t.slice.GroupID)
+		if slice == nil {
+			return fmt.Errorf("%w: partition %q has no file group %s", index.ErrUnusable, t.slice.Partition, t.slice.FileID)
+		}
+		t.slice = *slice
+	}
+	return nil
 }
 
 // floor returns the files whose rows the slice's newest logs are merged against: its base file, and
@@ -153,11 +149,19 @@ func (a *attempt) hasDeletes(slice hudi.FileSlice) bool {
 }
 
 // updateIndex makes the index follow a task that has been committed.
-func (a *attempt) updateIndex(t *task) error {
-	group := a.files.index.Group(t.slice.GroupID)
-	if group == nil {
-		return nil
+func (a *attempt) updateIndex(t *task) {
+	x := a.files.index
+	if t.isNew() && len(t.written) == 1 && a.rows.rows <= maxIndexedLoad {
+		x.Track(t.slice.GroupID)
 	}
+	if group := x.Group(t.slice.GroupID); group == nil || a.indexChanges(t, group) != nil {
+		for _, slice := range t.written {
+			x.Forget(slice.GroupID)
+		}
+	}
+}
+
+func (a *attempt) indexChanges(t *task, group *index.Group) error {
 	removed := index.Deleted
 	if t.rewrite {
 		removed = index.Gone
@@ -170,14 +174,31 @@ func (a *attempt) updateIndex(t *task) error {
 	}
 	set := func(rows selection, state index.State) error {
 		for _, p := range rows {
-			keys := p.keys()
-			if err := a.files.index.Set(group, keys, a.layout.scope.Hashes(nil, group.Partition, keys), state); err != nil {
+			if err := a.files.index.Set(group, p.keys(), state); err != nil {
 				return err
 			}
+			p.evict()
 		}
 		return nil
 	}
 	return errors.Join(set(dropped, removed), set(added, index.Live))
+}
+
+// saveIndex cannot fail a commit: without it the next writer only has more to read.
+func (w *Writer) saveIndex(ctx context.Context) {
+	if err := w.files.index.Save(ctx); err != nil && ctx.Err() == nil {
+		slog.Warn("the index was not saved, so the next writer will be slower", "table", w.name.String(), "error", err)
+	}
+}
+
+// leaveIndex saves the commits that the stored index lacks, for a writer that is closing.
+func (w *Writer) leaveIndex(ctx context.Context) {
+	if w.layout == nil || w.broken != nil || !w.files.index.HasUnsaved() {
+		return
+	}
+	if now, err := w.table.Load(ctx); err == nil && w.files.index.IsRecent(now.Timeline) {
+		w.saveIndex(ctx)
+	}
 }
 
 // orderingColumns are what decides between two versions of a row.

@@ -3,7 +3,6 @@ package writer
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/datafile"
@@ -59,38 +58,58 @@ func (a *attempt) taskOf(slice hudi.FileSlice) *task {
 
 // route gives each buffered row to the file group that has its key, or else to a.homeless.
 func (a *attempt) route(ctx context.Context) error {
-	if a.layout.buckets != nil {
+	switch {
+	case a.layout.buckets != nil:
 		return a.routeToBuckets()
+	case a.usesIndex():
+		return a.lookUp(ctx)
 	}
-	if a.opts.Operation.isKeyed() {
-		if err := a.loadIndex(ctx); err != nil {
-			return err
+	return a.routeBy(func(p *piece, found func(int, []index.Match)) error {
+		for row := range p.marks {
+			found(row, nil)
 		}
+		return nil
+	})
+}
+
+func (a *attempt) routeByIndex(ctx context.Context) error {
+	if err := a.fillIndex(ctx); err != nil {
+		return err
 	}
+	wanted := make([]index.Keys, len(a.rows.pieces))
+	for i, p := range a.rows.pieces {
+		wanted[i] = index.Keys{Partition: p.partition, Keys: p.keys()}
+	}
+	if err := a.files.index.Fetch(ctx, wanted); err != nil {
+		return err
+	}
+	err := a.routeBy(func(p *piece, found func(int, []index.Match)) error {
+		defer p.evict()
+		return a.files.index.Find(wanted[p.number], found)
+	})
+	if err != nil {
+		return err
+	}
+	return a.findSlices(ctx)
+}
+
+func (a *attempt) routeBy(find func(p *piece, found func(row int, matches []index.Match)) error) error {
 	tasks := map[*index.Group]*task{}
 	taskOf := func(g *index.Group) *task {
 		if tasks[g] == nil {
-			in := a.files.slices[g.Partition]
-			tasks[g] = a.taskOf(in[slices.IndexFunc(in, func(s hudi.FileSlice) bool { return s.FileID == g.FileID })])
+			tasks[g] = a.taskOf(hudi.FileSlice{GroupID: g.GroupID})
 		}
 		return tasks[g]
 	}
-	var hashes []uint64
 	for _, p := range a.rows.pieces {
 		homeless := a.homeless[p.partition]
-		route := func(row int, matches []index.Match) {
+		err := find(p, func(row int, matches []index.Match) {
 			if r := (ref{p, row}); a.counts(r) && !a.routeRow(r, matches, taskOf) {
 				homeless.add(r)
 			}
-		}
-		if a.files.index.IsEmpty() {
-			for row := range p.marks {
-				route(row, nil)
-			}
-		} else {
-			hashes = a.layout.scope.Hashes(hashes[:0], p.partition, p.keys())
-			a.files.index.Find(p.keys(), hashes, route)
-			p.evict()
+		})
+		if err != nil {
+			return err
 		}
 		a.homeless[p.partition] = homeless
 	}
@@ -154,7 +173,7 @@ func (a *attempt) change(t *task, r ref) {
 // remove takes a row's key out of a group. Whether it may is settled before anything is written,
 // because Hudi's releases disagree on a delete that has an ordering value.
 func (a *attempt) remove(t *task, r ref) {
-	if !t.isNew() {
+	if a.layout.buckets == nil || !t.isNew() {
 		t.removals.add(r)
 		a.doubt(t, r)
 	}

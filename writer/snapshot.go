@@ -3,7 +3,6 @@ package writer
 import (
 	"context"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/skep-lake/skep/catalog/batch"
@@ -14,78 +13,50 @@ import (
 	"github.com/skep-lake/skep/internal/hudi/merge"
 )
 
-// snapshot is what a writer knows of the table's files and keys. It is kept from commit to commit and
-// corrected by the timeline, so that a small commit lists and reads only what others have changed.
+// snapshot is what a writer knows of the table's files. It is kept from commit to commit and corrected
+// by the timeline, so that a small commit lists only what others have changed.
 type snapshot struct {
 	view     *hudi.View
+	seen     *hudi.Timeline              // the view's, and our commit since
 	slices   map[string][]hudi.FileSlice // the latest ones, of the partitions that have been listed
 	complete bool                        // all partitions have been
-	index    *index.Index
 	// deletes remembers which log files have a delete block.
 	deletes map[string]bool
-	// own is our last commit, which is in all of the above but not yet in the view.
-	own string
+	// index catches up by itself, when a commit needs it.
+	index *index.Index
 }
 
 func newSnapshot(x *index.Index) *snapshot {
 	return &snapshot{slices: map[string][]hudi.FileSlice{}, index: x, deletes: map[string]bool{}}
 }
 
-func (s *snapshot) forgetFiles() {
+func (s *snapshot) forget() {
 	clear(s.slices)
 	clear(s.deletes)
-	s.complete = false
-}
-
-func (s *snapshot) forget() {
-	s.forgetFiles()
-	s.index.Clear()
-	s.view = nil
+	s.view, s.seen, s.complete = nil, nil, false
 }
 
 // advance moves on to a later state of the table.
-func (s *snapshot) advance(ctx context.Context, now *hudi.Table) error {
-	var others []hudi.Instant
-	if s.view != nil {
-		then := s.view.Table.Timeline
-		var ok bool
-		others, ok = commit.CommitsSince(then, now.Timeline)
-		// An engine may have undone our last commit, which the view cannot miss as it never had it.
-		if _, stands := now.Timeline.Find(s.own); !ok || s.own != "" && !stands {
+func (s *snapshot) advance(ctx context.Context, now *hudi.Table) (err error) {
+	if s.seen != nil {
+		changes, ok, err := commit.ChangesSince(ctx, s.seen, now)
+		if err != nil {
+			return err
+		}
+		// A rollback removes logs and adds others.
+		if !ok || slices.ContainsFunc(s.seen.Pending(), func(i hudi.Instant) bool { _, found := now.Timeline.Find(i.Time); return !found }) {
 			s.forget()
-			others = nil
 		}
-		for _, pending := range then.Pending() {
-			if _, found := now.Timeline.Find(pending.Time); !found {
-				s.forgetFiles() // a rollback removes logs and adds others
+		for _, change := range changes {
+			for id := range commit.Touched(change.Body) {
+				s.drop(id.Partition)
+				s.complete = false
 			}
 		}
 	}
-	others = slices.DeleteFunc(others, func(i hudi.Instant) bool { return i.Time == s.own })
-	bodies, err := hudi.Each(ctx, others, now.Commit)
-	if err != nil {
-		return err
-	}
-	if s.view, err = now.View(ctx, ""); err != nil {
-		s.forget()
-		return err
-	}
-	s.own = ""
-	changed := map[string]bool{}
-	for _, body := range bodies {
-		for id := range commit.Touched(body) {
-			// A compaction leaves a group the keys that it had.
-			if g := s.index.Group(id); g != nil && (g.HasDeleted || body.Operation != hudi.OpCompact) {
-				s.index.Forget(id)
-			}
-			changed[id.Partition] = true
-			s.drop(id.Partition)
-		}
-	}
-	if !s.complete {
-		return nil
-	}
-	return s.listPartitions(ctx, slices.Collect(maps.Keys(changed)))
+	s.seen = now.Timeline
+	s.view, err = now.View(ctx, "")
+	return err
 }
 
 func (s *snapshot) drop(partition string) {
@@ -99,20 +70,22 @@ func (s *snapshot) drop(partition string) {
 
 // list makes sure that the slices of some partitions are known.
 func (s *snapshot) list(ctx context.Context, partitions []string) error {
-	if s.complete {
-		return nil
+	partitions = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(partitions))), func(p string) bool {
+		_, known := s.slices[p]
+		return known || s.complete
+	})
+	found, err := hudi.Each(ctx, partitions, s.view.Slices)
+	for i := 0; err == nil && i < len(partitions); i++ {
+		s.slices[partitions[i]] = found[i]
 	}
-	return s.listPartitions(ctx, slices.DeleteFunc(slices.Clone(partitions), func(p string) bool { _, known := s.slices[p]; return known }))
+	return err
 }
 
-func (s *snapshot) listPartitions(ctx context.Context, partitions []string) error {
-	found, err := hudi.Each(ctx, partitions, s.view.Slices)
-	if err != nil {
-		s.complete = false
-		return err
-	}
-	for i, partition := range partitions {
-		s.slices[partition] = found[i]
+// slice returns the latest of a file group in a partition that has been listed.
+func (s *snapshot) slice(id hudi.GroupID) *hudi.FileSlice {
+	known := s.slices[id.Partition]
+	if i := slices.IndexFunc(known, func(k hudi.FileSlice) bool { return k.FileID == id.FileID }); i >= 0 {
+		return &known[i]
 	}
 	return nil
 }
@@ -135,8 +108,8 @@ func (s *snapshot) listAll(ctx context.Context) error {
 // record puts a slice that we have committed in the place of its group's last.
 func (s *snapshot) record(slice hudi.FileSlice) {
 	known, listed := s.slices[slice.Partition]
-	if i := slices.IndexFunc(known, func(k hudi.FileSlice) bool { return k.FileID == slice.FileID }); i >= 0 {
-		known[i] = slice
+	if last := s.slice(slice.GroupID); last != nil {
+		*last = slice
 	} else if listed || s.complete {
 		s.slices[slice.Partition] = append(known, slice)
 	}

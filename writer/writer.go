@@ -126,7 +126,7 @@ func (w *Writer) Checkpoint() string {
 
 func (w *Writer) setLayout(l *layout) {
 	w.layout, w.rows = l, newBuffer(l, &w.opts)
-	w.files = newSnapshot(index.New(l.scope, spill.Budget{Bytes: w.opts.IndexMemory, Dir: w.opts.SpillDir}))
+	w.files = newSnapshot(index.New(w.table.FS, l.scope, l.spec.KeyFields, spill.Budget{Bytes: w.opts.IndexMemory, Dir: w.opts.SpillDir}))
 }
 
 func (w *Writer) setColumns(columns schema.Schema) {
@@ -183,6 +183,7 @@ func (w *Writer) Close(ctx context.Context) error {
 		return nil
 	}
 	_, err := w.flush(ctx)
+	w.leaveIndex(ctx)
 	w.services.wait()
 	return errors.Join(err, w.release())
 }
@@ -203,6 +204,7 @@ func (w *Writer) release() error {
 	if w.layout != nil {
 		w.resetBuffer()
 		w.files.forget()
+		w.files.index.Close()
 	}
 	var errs []error
 	for _, closeOne := range w.closers {

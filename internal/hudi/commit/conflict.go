@@ -33,31 +33,59 @@ func Touched(body *hudi.CommitMetadata) iter.Seq[hudi.GroupID] {
 	var groups []hudi.GroupID
 	for partition, stats := range body.WriteStats {
 		for _, stat := range stats {
-			groups = append(groups, hudi.GroupID{Partition: partition, FileID: stat.FileID})
+			groups = append(groups, hudi.GroupID{Partition: hudi.PartitionDir(partition), FileID: stat.FileID})
 		}
 	}
 	for partition, ids := range body.Replaced {
 		for _, id := range ids {
-			groups = append(groups, hudi.GroupID{Partition: partition, FileID: id})
+			groups = append(groups, hudi.GroupID{Partition: hudi.PartitionDir(partition), FileID: id})
 		}
 	}
 	return slices.Values(groups)
 }
 
-// CommitsSince returns the writes that are complete now and were not then. It is not ok if there may
-// be others, which have been archived.
-func CommitsSince(then, now *hudi.Timeline) (commits []hudi.Instant, ok bool) {
+// With returns a timeline and, after it, a commit that has completed since. It serves ChangesSince.
+func With(then *hudi.Timeline, own hudi.Instant) *hudi.Timeline {
+	return &hudi.Timeline{Instants: append(slices.Clip(then.Instants), own)}
+}
+
+// Change is a write that has completed.
+type Change struct {
+	hudi.Instant
+	Body *hudi.CommitMetadata
+}
+
+// ChangesSince returns the writes that are complete now and were not then. It is not ok unless they tell
+// all that has happened to the table's rows.
+func ChangesSince(ctx context.Context, then *hudi.Timeline, now *hudi.Table) (changes []Change, ok bool, err error) {
+	commits, ok := commitsSince(then, now.Timeline)
+	if !ok {
+		return nil, false, nil
+	}
+	changes, err = hudi.Each(ctx, commits, func(ctx context.Context, i hudi.Instant) (Change, error) {
+		body, err := now.Commit(ctx, i)
+		return Change{i, body}, err
+	})
+	// Hudi may create a file first and fill it after.
+	isBlank := func(c Change) bool { return c.Body.WriteStats == nil && c.Body.Replaced == nil }
+	return changes, err == nil && !slices.ContainsFunc(changes, isBlank), err
+}
+
+// commitsSince is not ok if there may be others, which have been archived, or if one has been undone.
+func commitsSince(then, now *hudi.Timeline) (commits []hudi.Instant, ok bool) {
 	commits = now.Filter(func(i hudi.Instant) bool {
 		before, found := then.Find(i.Time)
 		return i.IsCommit() && (!found || before.State != hudi.Completed)
 	})
-	// Archiving goes oldest first, so it is enough to ask about the oldest that could be missing.
-	oldest, _ := then.LastCommit()
-	for _, pending := range then.Pending() {
-		if _, found := now.Find(pending.Time); !found && pending.Action.Writes() && now.Precedes(pending.Time) {
+	for _, before := range then.Instants {
+		i, found := now.Find(before.Time)
+		archived := !found && now.Precedes(before.Time)
+		if before.IsCommit() && !i.IsCommit() && !archived || before.Action.Writes() && !before.IsCommit() && archived {
 			return commits, false
 		}
 	}
+	// Archiving goes oldest first, so it is enough to ask about the oldest that could be missing.
+	oldest, _ := then.LastCommit()
 	if oldest.Time == "" {
 		return commits, len(commits) == 0
 	}
@@ -120,25 +148,23 @@ func (x *Txn) knew(time string) bool {
 }
 
 func (x *Txn) checkCommits(ctx context.Context, now *hudi.Table, ours map[hudi.GroupID]bool) error {
-	others, ok := CommitsSince(x.Table.Timeline, now.Timeline)
-	if !ok {
-		return conflictf("the timeline moved on too far during %s", x.Time)
-	}
-	bodies, err := hudi.Each(ctx, others, now.Commit)
+	others, ok, err := ChangesSince(ctx, x.Table.Timeline, now)
 	if err != nil {
 		return err
+	} else if !ok {
+		return conflictf("the timeline does not tell all that happened during %s", x.Time)
 	}
-	for i, other := range others {
+	for _, other := range others {
 		if other.RequestedAs == hudi.ActionCompaction && x.knew(other.Time) {
 			continue
 		}
-		for group := range Touched(bodies[i]) {
+		for group := range Touched(other.Body) {
 			if ours[group] {
 				return conflictf("commit %s changed file group %s", other.Time, group.FileID)
 			}
 		}
 		// Checkpoints are read from the commit with the greatest time.
-		if x.Checkpoint != nil && other.Time > x.Time || x.Conflicts != nil && x.Conflicts(other, bodies[i]) {
+		if x.Checkpoint != nil && other.Time > x.Time || x.Conflicts != nil && x.Conflicts(other.Instant, other.Body) {
 			return conflictf("commit %s came first", other.Time)
 		}
 	}

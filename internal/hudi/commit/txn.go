@@ -183,7 +183,16 @@ func (x *Txn) Mark(ctx context.Context, targets []datafile.Target, newPartitions
 	return group.Wait()
 }
 
-// Complete publishes the commit, and lets go of the lock. Every marked file that exists must be in it.
+// Completed returns the instant as Complete publishes it.
+func (x *Txn) Completed() hudi.Instant {
+	completed := hudi.Instant{Time: x.Time, Action: x.instant.Action, State: hudi.Completed}
+	if completed.Action == hudi.ActionCompaction {
+		completed.Action = hudi.ActionCommit
+	}
+	return completed
+}
+
+// Complete publishes the commit, keeps the body, and lets go of the lock. Every marked file that exists must be in it.
 // After any error but ErrInDoubt, nothing is committed.
 func (x *Txn) Complete(ctx context.Context, body *hudi.CommitMetadata) error {
 	x.lockMu.Lock()
@@ -207,10 +216,7 @@ func (x *Txn) Complete(ctx context.Context, body *hudi.CommitMetadata) error {
 	if err != nil {
 		return err
 	}
-	completed := hudi.Instant{Time: x.Time, Action: x.instant.Action, State: hudi.Completed}
-	if completed.Action == hudi.ActionCompaction {
-		completed.Action = hudi.ActionCommit
-	}
+	completed := x.Completed()
 	ctx = context.WithoutCancel(ctx) // giving up now would only leave the outcome unknown
 	if err := x.locked.Publish(ctx, completed, data); errors.Is(err, lock.ErrLost) {
 		return fmt.Errorf("%w: %w", ErrConflict, err) // nothing was sent, so nothing is in doubt
@@ -219,6 +225,7 @@ func (x *Txn) Complete(ctx context.Context, body *hudi.CommitMetadata) error {
 			return err
 		}
 	}
+	x.locked.Remember(completed, body)
 	var tidying sync.WaitGroup
 	tidying.Go(func() { x.locked.Unlock(ctx) })
 	x.heartbeat.end()

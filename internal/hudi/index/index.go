@@ -1,36 +1,33 @@
-// Package index finds the file groups that hold a record key. It is only a cache of the table's key
-// columns, filled and dropped a file group at a time, so nothing is lost with it.
+// Package index finds the file groups that hold a record key.
 //
-// A key is known by 96 bits of seeded hash: among a billion keys, the odds that two are confused are
-// 1 in 10^11.
+// The index is a cache of the table's key columns, filled and dropped a file group at a time. It is
+// stored with the table, so that a new writer need not read them, but nothing is lost with it:
+//
+//   - It names the commits that it reflects. [Index.Advance] drops the groups whose keys later commits
+//     may have changed, and everything if the timeline cannot tell which those are.
+//   - It holds keys whole, so two are never confused.
+//   - Each byte that is read has a checksum. What is missing or damaged gives [ErrUnusable].
+//
+// Keys lie in a few immutable runs, of which a later one overrides an earlier.
 package index
 
 import (
-	"hash/maphash"
+	"bytes"
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/skep-lake/skep/catalog/batch"
-	"github.com/skep-lake/skep/internal/hashtable"
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/spill"
+	"github.com/skep-lake/skep/internal/storage"
 )
 
-var hashSeed, checkSeed = maphash.MakeSeed(), maphash.MakeSeed()
-
-// Scope says where a key is unique.
-type Scope struct{ Global bool }
-
-// Hashes appends a hash of each key in a partition, which is the same for keys that stand for one row.
-func (s Scope) Hashes(dst []uint64, partition string, keys *batch.Vector) []uint64 {
-	var salt uint64
-	if !s.Global {
-		salt = maphash.String(hashSeed, partition)
-	}
-	for row := range keys.Spans {
-		dst = append(dst, maphash.Bytes(hashSeed, keys.Bytes(row))^salt)
-	}
-	return dst
-}
+// ErrUnusable says that the index must be reset, and filled again from the table.
+var ErrUnusable = errors.New("the index is unusable")
 
 // State is what a file group has of a key.
 type State uint8
@@ -43,91 +40,168 @@ const (
 	Gone
 )
 
-// An entry of the hash table is 32 more bits of the key's hash, the group's number, and the state.
-const (
-	checkMask = 1<<64 - 1<<32
-	stateBits = 2
-	stateMask = 1<<stateBits - 1
-)
-
-func checkOf(key []byte) uint64 { return maphash.Bytes(checkSeed, key) & checkMask }
-
 // Group is a file group whose keys are in the index.
 type Group struct {
 	hudi.GroupID
 	// HasDeleted says that some key has been in that state.
 	HasDeleted bool
-	number     uint64
+	// Number stands for it in entries. A group that is read again gets a new one, which voids the old.
+	Number uint64
+	// Entries counts those that it has been given.
+	Entries int64
 }
 
-// Index holds the keys of some file groups. Track and Set may be called concurrently, and so may Find.
+// Index holds the keys of some file groups. Only Track and Set may be called concurrently.
 type Index struct {
 	Scope
+	files  storage.FS
+	fields []string
+	labels labels
+	budget spill.Budget
+
+	seen    *hudi.Timeline // the writes that it reflects; nil before Advance
+	anchor  anchor         // our last commit
+	unsaved int            // our commits since it was saved
+	saved   bool           // by us, since it was last loaded or reset
+
+	// If complete, each group of the table is in the index or in an unread partition.
+	complete bool
+	unread   map[string]bool
+
 	mu       sync.Mutex
-	table    *hashtable.Table
 	groups   map[hudi.GroupID]*Group
-	byNumber []*Group // nil once forgotten
+	byNumber map[uint64]*Group
+	numbers  uint64 // given out so far
+	runs     []*run // oldest first
+	fresh    memtable
 }
 
-// New returns an empty index, which must be cleared after use.
-func New(scope Scope, budget spill.Budget) *Index {
-	return &Index{Scope: scope, table: hashtable.New(budget), groups: map[hudi.GroupID]*Group{}}
+// New returns the index of the table at the root of files, whose keys are made of some fields. It reads
+// nothing, and must be closed.
+func New(files storage.FS, scope Scope, fields []string, budget spill.Budget) *Index {
+	x := &Index{Scope: scope, files: files, fields: fields, labels: newLabels(fields), budget: budget}
+	x.Reset()
+	return x
+}
+
+// Reset drops all groups.
+func (x *Index) Reset() {
+	for _, r := range x.runs {
+		r.free()
+	}
+	x.runs, x.fresh, x.numbers, x.complete, x.unsaved, x.saved = nil, memtable{}, 0, false, 0, false
+	x.groups, x.byNumber, x.unread = map[hudi.GroupID]*Group{}, map[uint64]*Group{}, map[string]bool{}
+}
+
+// Close gives the memory back. A later Advance starts from what is stored.
+func (x *Index) Close() {
+	x.Reset()
+	x.seen = nil
 }
 
 // Group returns a file group, or nil if it is not in the index.
 func (x *Index) Group(id hudi.GroupID) *Group { return x.groups[id] }
 
-// IsEmpty reports whether there are no groups.
-func (x *Index) IsEmpty() bool { return len(x.groups) == 0 }
+// Groups yields the file groups that are in the index.
+func (x *Index) Groups() iter.Seq[hudi.GroupID] { return maps.Keys(x.groups) }
+
+// Unread returns the partitions that may have groups which the index lacks, if it knows them.
+func (x *Index) Unread() (partitions []string, known bool) {
+	return slices.Collect(maps.Keys(x.unread)), x.complete
+}
+
+// SetComplete says that all groups of the table are in the index.
+func (x *Index) SetComplete() {
+	x.complete = true
+	clear(x.unread)
+}
 
 // Track adds a file group, with no keys so far.
 func (x *Index) Track(id hudi.GroupID) *Group {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	g := &Group{GroupID: id, number: uint64(len(x.byNumber))}
-	x.groups[id], x.byNumber = g, append(x.byNumber, g)
+	g := &Group{GroupID: id, Number: x.numbers}
+	x.groups[id], x.byNumber[g.Number], x.numbers = g, g, x.numbers+1
 	return g
 }
 
-// Forget drops a file group. Its entries go when the table next grows.
+// Forget says that a file group's keys are not known. Its entries go when their run is next merged.
 func (x *Index) Forget(id hudi.GroupID) {
+	if x.drop(id); x.complete {
+		x.unread[id.Partition] = true
+	}
+}
+
+func (x *Index) drop(id hudi.GroupID) {
 	if g := x.groups[id]; g != nil {
-		x.byNumber[g.number] = nil
+		delete(x.byNumber, g.Number)
 		delete(x.groups, id)
 	}
 }
 
-// Clear drops everything, and gives the memory back.
-func (x *Index) Clear() {
-	x.table.Free()
-	x.byNumber = nil
-	clear(x.groups)
+var spareKeys = sync.Pool{New: func() any { return new(packedKeys) }}
+
+func (x *Index) pack(partition string, keys *batch.Vector) *packedKeys {
+	packed := spareKeys.Get().(*packedKeys)
+	packed.fill(x.labels, x.salt(partition), keys)
+	return packed
 }
 
-func (x *Index) decode(entry uint64) (*Group, State) {
-	return x.byNumber[uint32(entry)>>stateBits], State(entry & stateMask)
-}
-
-// Set gives keys, with their Hashes, a state in a group.
-func (x *Index) Set(g *Group, keys *batch.Vector, hashes []uint64, state State) error {
+// Set gives keys a state in a group.
+func (x *Index) Set(g *Group, keys *batch.Vector, state State) error {
+	packed := x.pack(g.Partition, keys)
+	defer spareKeys.Put(packed)
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	err := x.table.Reserve(len(hashes), func(entry uint64) bool {
-		g, state := x.decode(entry)
-		return g != nil && state != Gone
-	})
-	if err != nil {
+	g.HasDeleted = g.HasDeleted || state == Deleted
+	g.Entries += int64(len(packed.places))
+	if x.fresh.add(packed, g.Number, state); x.fresh.size < min(x.budget.Bytes/2, maxMemtable) {
+		return nil
+	}
+	return x.merge(len(x.runs))
+}
+
+// Keys are some keys of one partition.
+type Keys struct {
+	Partition string
+	Keys      *batch.Vector
+}
+
+// Fetch reads what Find needs for some keys.
+func (x *Index) Fetch(ctx context.Context, wanted []Keys) error {
+	if err := x.settle(ctx); err != nil {
 		return err
 	}
-	g.HasDeleted = g.HasDeleted || state == Deleted && len(hashes) > 0
-	for row, probe := range x.table.Probes(hashes) {
-		wanted := checkOf(keys.Bytes(row)) | g.number<<stateBits
-		for entry := probe.Next(); entry != 0 && entry&^stateMask != wanted; {
-			entry = probe.Next()
-		}
-		probe.Set(wanted | uint64(state))
+	count := 0
+	for _, w := range wanted {
+		count += w.Keys.Len()
 	}
-	return nil
+	places := sync.OnceValue(func() (all []uint32) {
+		for _, w := range wanted {
+			packed := x.pack(w.Partition, w.Keys)
+			all = append(all, packed.places...)
+			spareKeys.Put(packed)
+		}
+		return all
+	})
+	_, err := hudi.Each(ctx, x.runs, func(ctx context.Context, r *run) (*run, error) {
+		if r.data != nil || r.isWorthLoading(x.files, count, x.budget) {
+			return r, r.load(ctx, x.files, x.budgetFor(r.Size))
+		}
+		return r, r.fetch(ctx, x.files, places())
+	})
+	return err
+}
+
+// budgetFor gives a run the share of the memory that it has of the index.
+func (x *Index) budgetFor(size int64) spill.Budget {
+	budget := x.budget
+	for _, r := range x.runs {
+		if r.Size > size {
+			budget.Bytes -= r.Size
+		}
+	}
+	return budget
 }
 
 // Match is a group that has a key, which only plain inserts leave live in more than one.
@@ -136,16 +210,48 @@ type Match struct {
 	State State
 }
 
-// Find calls found for each of some keys, with their Hashes, in order.
-func (x *Index) Find(keys *batch.Vector, hashes []uint64, found func(row int, matches []Match)) {
+// Find calls found for each of some keys that have been fetched, in order.
+func (x *Index) Find(wanted Keys, found func(row int, matches []Match)) (err error) {
+	const ahead = 64
+	if len(x.runs) == 0 {
+		for row := range wanted.Keys.Len() {
+			found(row, nil)
+		}
+		return nil
+	}
+	packed := x.pack(wanted.Partition, wanted.Keys)
+	defer spareKeys.Put(packed)
 	var matches []Match
-	for row, probe := range x.table.Probes(hashes) {
+	for row, place := range packed.places {
 		matches = matches[:0]
-		for entry := probe.Next(); entry != 0; entry = probe.Next() {
-			if g, state := x.decode(entry); g != nil && state != Gone && entry&checkMask == checkOf(keys.Bytes(row)) {
-				matches = append(matches, Match{g, state})
+		for _, r := range x.runs {
+			if row%ahead == 0 {
+				r.warm(packed.places[row:min(row+ahead, len(packed.places))])
+			}
+			if matches, err = x.match(matches, r, place, packed.at(row), wanted.Partition); err != nil {
+				return err
 			}
 		}
-		found(row, matches)
+		found(row, slices.DeleteFunc(matches, func(m Match) bool { return m.State == Gone }))
 	}
+	return nil
+}
+
+// match lets the entries that a run has for a key override those of earlier runs.
+func (x *Index) match(matches []Match, r *run, place uint32, key []byte, partition string) ([]Match, error) {
+	block, err := r.block(r.blockOf(place))
+	for err == nil && len(block) > 0 {
+		var e entry
+		if e, block = cutEntry(block); e == nil {
+			return nil, r.damaged()
+		}
+		if e[len(e)-1] != key[len(key)-1] || !bytes.HasSuffix(e, key) {
+			continue
+		}
+		number, state, stored := e.parts()
+		if g := x.byNumber[number]; g != nil && len(stored) == len(key) && (x.Global || g.Partition == partition) {
+			matches = append(slices.DeleteFunc(matches, func(m Match) bool { return m.Group == g }), Match{g, state})
+		}
+	}
+	return matches, err
 }
