@@ -22,7 +22,7 @@ const (
 	dialTimeout = 10 * time.Second
 	// callTimeout applies where the context has no deadline. It is Hive's own.
 	callTimeout = 10 * time.Minute
-	maxIdle     = 8
+	maxIdle     = 32
 	maxReply    = 1<<31 - 1
 )
 

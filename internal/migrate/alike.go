@@ -30,12 +30,21 @@ func alikeValues(a, b reflect.Value) bool {
 		}
 		return true
 	case reflect.Slice:
+		// Every partition repeats its table's columns, which makes them most of what is compared.
+		if columns, ok := reflect.TypeAssert[[]catalog.Column](a); ok {
+			others, _ := reflect.TypeAssert[[]catalog.Column](b)
+			return slices.EqualFunc(columns, others, func(x, y catalog.Column) bool { return x.Name == y.Name && x.Type == y.Type && x.Comment == y.Comment })
+		}
 		same := a.Len() == b.Len()
 		for i := 0; same && i < a.Len(); i++ {
 			same = alikeValues(a.Index(i), b.Index(i))
 		}
 		return same
 	case reflect.Map:
+		if parameters, ok := reflect.TypeAssert[map[string]string](a); ok {
+			others, _ := reflect.TypeAssert[map[string]string](b)
+			return maps.Equal(parameters, others)
+		}
 		return a.Len()+b.Len() == 0 || reflect.DeepEqual(a.Interface(), b.Interface())
 	case reflect.Float64:
 		return a.Equal(b) || math.IsNaN(a.Float()) && math.IsNaN(b.Float())

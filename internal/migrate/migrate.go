@@ -1,8 +1,11 @@
 // Package migrate copies one Hive metastore's catalog to another.
 //
-// It keeps no state. A pass compares the two and sends what the target lacks, so running again both
+// It stores no state. A pass compares the two and sends what the target lacks, so running again both
 // resumes and catches up, and a pass that finds nothing to send is the verification. The source is
 // only read, and nothing is dropped with its data.
+//
+// Partitions and statistics are most of what a source serves. They are read back from the target as
+// soon as they are written, so that a later pass need not ask the source for them again.
 package migrate
 
 import (
@@ -68,10 +71,18 @@ type pass struct {
 	progress       *Progress
 	// calls bounds the work in flight, across tables and the batches of each.
 	calls *semaphore.Weighted
+	// earlier are the tables that the pass before this one has verified.
+	earlier map[catalog.TableName]verifiedTable
+	// differed is set by a difference. Each table is worked on by a copy of the pass with its own.
+	differed *atomic.Bool
+	*findings
+}
 
+type findings struct {
 	mu          sync.Mutex
 	report      Report
 	constraints []tableConstraints
+	verified    map[catalog.TableName]verifiedTable
 	// skipped are the tables that are not copies of the source's.
 	skipped map[catalog.TableName]bool
 }
@@ -80,9 +91,12 @@ type pass struct {
 // difference in the report; an error means that the copy stopped.
 func Copy(ctx context.Context, source, target *metastore.Client, opts Options, progress *Progress) (*Report, error) {
 	changes := map[string]int{}
+	var earlier map[catalog.TableName]verifiedTable
 	for n := 1; ; n++ {
-		p := &pass{Options: opts, source: source, target: target, progress: progress, skipped: map[catalog.TableName]bool{}}
+		p := &pass{Options: opts, source: source, target: target, progress: progress, earlier: earlier, differed: new(atomic.Bool)}
+		p.findings = &findings{verified: map[catalog.TableName]verifiedTable{}, skipped: map[catalog.TableName]bool{}}
 		p.calls, p.report.Changes, p.Check = semaphore.NewWeighted(int64(opts.Parallel)), map[string]int{}, opts.Check || n > copyPasses
+		earlier = p.verified
 		progress.Pass.Store(int64(n))
 		for _, count := range []*atomic.Int64{&progress.Databases, &progress.Tables, &progress.OfTables, &progress.Partitions} {
 			count.Store(0)
@@ -117,18 +131,23 @@ func (p *pass) run(ctx context.Context) error {
 		databases = slices.Compact(slices.Sorted(slices.Values(chosen)))
 	}
 	var tables []catalog.TableName
-	for _, name := range databases {
+	err = each(ctx, p.Parallel, databases, func(ctx context.Context, name string) error {
 		found, err := p.database(ctx, name)
-		if err := p.survive("database "+name, err); err != nil {
-			return err
-		}
-		tables = append(tables, found...)
 		p.progress.Databases.Add(1)
-		p.progress.OfTables.Store(int64(len(tables)))
+		p.progress.OfTables.Add(int64(len(found)))
+		p.mu.Lock()
+		tables = append(tables, found...)
+		p.mu.Unlock()
+		return p.survive("database "+name, err)
+	})
+	if err != nil {
+		return err
 	}
 	err = each(ctx, p.Parallel, tables, func(ctx context.Context, name catalog.TableName) error {
 		defer p.progress.Tables.Add(1)
-		return p.survive("table "+name.String(), p.table(ctx, name))
+		own := *p
+		own.differed = new(atomic.Bool)
+		return p.survive("table "+name.String(), own.table(ctx, name))
 	})
 	if err != nil {
 		return err
@@ -164,6 +183,7 @@ func (p *pass) survive(subject string, err error) error {
 }
 
 func (p *pass) differs(subject, how string) {
+	p.differed.Store(true)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.report.Differences = append(p.report.Differences, subject+": "+how)
@@ -200,6 +220,17 @@ func (p *pass) fix(kind, how string, names []string, apply func() error) error {
 	defer p.mu.Unlock()
 	p.report.Changes[kind] += len(names)
 	return nil
+}
+
+// settle runs a comparison with the target, and if that has written anything, once more as a check.
+func (p *pass) settle(compare func(*pass) (unlike bool, err error)) error {
+	unlike, err := compare(p)
+	if unlike && err == nil && !p.Check {
+		checking := *p
+		checking.Check = true
+		_, err = compare(&checking)
+	}
+	return err
 }
 
 // fixOne is fix for one object, whose refusal stops no other.
@@ -250,11 +281,16 @@ func (p *pass) database(ctx context.Context, name string) ([]catalog.TableName, 
 	return tables, nil
 }
 
-func without(all, others []string) []string {
-	known := make(map[string]bool, len(others))
-	for _, name := range others {
-		known[name] = true
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
 	}
+	return set
+}
+
+func without(all, others []string) []string {
+	known := setOf(others)
 	return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return known[name] })
 }
 

@@ -3,7 +3,6 @@ package migrate
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -16,58 +15,70 @@ type set[T any] struct {
 	// name identifies an object, to the copy and to people.
 	name      func(T) string
 	add, drop func(T) error
+	// late, if set, picks the objects that need others to be there first.
+	late func(T) bool
 }
 
-// reconcile makes have like want, in the order of want. A changed object is dropped and added again.
-func (s set[T]) reconcile(p *pass, want, have []T) error {
+// reconcile makes have like want. A changed object is dropped and added again.
+func (s set[T]) reconcile(ctx context.Context, p *pass, want, have []T) error {
 	unmatched := map[string]T{}
 	for _, object := range have {
 		unmatched[s.name(object)] = object
 	}
+	var early, late, extras []func() error
 	seen := map[string]bool{}
 	for _, object := range want {
 		name := s.name(object)
 		old, exists := unmatched[name]
-		delete(unmatched, name)
-		var err error
-		switch {
-		case seen[name]:
-		case !exists:
-			err = p.fixOne(s.kind, missing, name, func() error { return s.add(object) })
-		case !alike(object, old):
-			err = p.fixOne(s.kind, changed, name, func() error {
-				if err := s.drop(old); err != nil {
-					return err
-				}
-				return s.add(object)
-			})
+		if delete(unmatched, name); seen[name] || exists && alike(object, old) {
+			seen[name] = true
+			continue
 		}
-		if seen[name] = true; err != nil {
-			return err
+		seen[name] = true
+		fix := func() error { return p.fixOne(s.kind, missing, name, func() error { return s.add(object) }) }
+		if exists {
+			fix = func() error { return p.fixOne(s.kind, changed, name, func() error { return s.replace(old, object) }) }
+		}
+		if s.late != nil && s.late(object) {
+			late = append(late, fix)
+		} else {
+			early = append(early, fix)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(unmatched)) {
-		if err := p.fixOne(s.kind, extra, name, func() error { return s.drop(unmatched[name]) }); err != nil {
+	for name, object := range unmatched {
+		extras = append(extras, func() error { return p.fixOne(s.kind, extra, name, func() error { return s.drop(object) }) })
+	}
+	for _, fixes := range [][]func() error{early, late, extras} {
+		if err := each(ctx, p.Parallel, fixes, func(_ context.Context, fix func() error) error { return fix() }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (s set[T]) replace(old, object T) error {
+	if err := s.drop(old); err != nil {
+		return err
+	}
+	return s.add(object)
+}
+
 type tableConstraints struct{ want, have []catalog.Constraint }
 
-func (p *pass) readConstraints(ctx context.Context, table catalog.TableName) (err error) {
-	var both tableConstraints
-	if both.want, err = p.source.Constraints(ctx, table); err != nil {
-		return err
+// readConstraints asks the source only about a table that is not known from the pass before.
+func (p *pass) readConstraints(ctx context.Context, table catalog.TableName, known bool) (tableConstraints, error) {
+	both := p.earlier[table].constraints
+	var err error
+	if !known {
+		both.want, err = p.source.Constraints(ctx, table)
 	}
-	if both.have, err = p.target.Constraints(ctx, table); err != nil {
-		return err
+	if err == nil && (!known || len(both.want)+len(both.have) > 0) {
+		both.have, err = p.target.Constraints(ctx, table)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.constraints = append(p.constraints, both)
-	return nil
+	if err != nil {
+		return tableConstraints{}, err
+	}
+	return both, nil
 }
 
 func (p *pass) copyConstraints(ctx context.Context, _ []string) error {
@@ -75,15 +86,13 @@ func (p *pass) copyConstraints(ctx context.Context, _ []string) error {
 	for _, both := range p.constraints {
 		want, have = append(want, both.want...), append(have, both.have...)
 	}
-	// A foreign key needs the key that it refers to.
-	foreignLast := func(c catalog.Constraint) int { return map[bool]int{true: 1}[c.Kind == catalog.ForeignKey] }
-	slices.SortStableFunc(want, func(a, b catalog.Constraint) int { return foreignLast(a) - foreignLast(b) })
 	return set[catalog.Constraint]{
 		kind: "constraint",
 		name: func(c catalog.Constraint) string { return catalog.FoldName(c.Name) + " of " + c.Table.String() },
 		add:  func(c catalog.Constraint) error { return p.target.AddConstraint(ctx, c) },
 		drop: func(c catalog.Constraint) error { return p.target.DropConstraint(ctx, c.Table, c.Name) },
-	}.reconcile(p, want, have)
+		late: func(c catalog.Constraint) bool { return c.Kind == catalog.ForeignKey },
+	}.reconcile(ctx, p, want, have)
 }
 
 func (p *pass) functions(ctx context.Context, databases []string) error {
@@ -104,7 +113,7 @@ func (p *pass) functions(ctx context.Context, databases []string) error {
 		name: func(f *catalog.Function) string { return f.Database + "." + f.Name },
 		add:  func(f *catalog.Function) error { return p.target.CreateFunction(ctx, f) },
 		drop: func(f *catalog.Function) error { return p.target.DropFunction(ctx, f.Database, f.Name) },
-	}.reconcile(p, both[0], both[1])
+	}.reconcile(ctx, p, both[0], both[1])
 }
 
 // roles leaves alone those that only the target has, which may serve its other databases.
@@ -138,7 +147,7 @@ func (p *pass) roles(ctx context.Context, _ []string) error {
 		name: func(m catalog.Membership) string { return fmt.Sprintf("%s in %s", m.Member(), m.Role) },
 		add:  func(m catalog.Membership) error { return p.target.GrantRole(ctx, m) },
 		drop: func(m catalog.Membership) error { return p.target.RevokeRole(ctx, m.Role, m.Member()) },
-	}.reconcile(p, want, have)
+	}.reconcile(ctx, p, want, have)
 }
 
 func (p *pass) privileges(ctx context.Context, databases []string) error {
@@ -164,5 +173,5 @@ func (p *pass) privileges(ctx context.Context, databases []string) error {
 		},
 		add:  func(v catalog.Privilege) error { return p.target.Grant(ctx, []catalog.Privilege{v}) },
 		drop: func(v catalog.Privilege) error { return p.target.Revoke(ctx, []catalog.Privilege{v}) },
-	}.reconcile(p, both[0], both[1])
+	}.reconcile(ctx, p, both[0], both[1])
 }

@@ -11,62 +11,97 @@ import (
 	"github.com/skep-lake/skep/catalog"
 )
 
-// partitionBatch is small enough that one table keeps several of the source's threads busy.
-const partitionBatch = 1000
+// A verifiedTable has its partitions and statistics in the target as the source gave them.
+type verifiedTable struct {
+	fingerprint string
+	constraints tableConstraints
+}
+
+// A tableCopy is a table whose entry in the target is a copy of the source's.
+type tableCopy struct {
+	*catalog.Table
+	verifiedTable
+	// unverified names the partitions to compare, and absent those of them that the target lacks.
+	unverified []string
+	absent     map[string]bool
+}
 
 func (p *pass) table(ctx context.Context, name catalog.TableName) error {
 	if err := p.calls.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	want, names, err := p.definition(ctx, name)
-	if p.calls.Release(1); want == nil || err != nil {
+	t, err := p.definition(ctx, name)
+	if p.calls.Release(1); t == nil || err != nil {
 		p.skip(name)
 		return err
 	}
-	return each(ctx, p.Parallel, slices.Collect(slices.Chunk(names, partitionBatch)), func(ctx context.Context, batch []string) error {
+	err = each(ctx, p.Parallel, slices.Collect(slices.Chunk(t.unverified, partitionBatch)), func(ctx context.Context, batch []string) error {
 		if err := p.calls.Acquire(ctx, 1); err != nil {
 			return err
 		}
 		defer p.calls.Release(1)
 		defer p.progress.Partitions.Add(int64(len(batch)))
-		return p.survive("partitions of "+name.String()+" from "+batch[0], p.partitions(ctx, want, batch))
+		return p.survive("partitions of "+name.String()+" from "+batch[0], p.partitions(ctx, t, batch))
 	})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.constraints = append(p.constraints, t.constraints); !p.differed.Load() {
+		p.verified[name] = t.verifiedTable
+	}
+	return err
 }
 
-// definition copies all of a table but its partitions, whose names it returns. The table is nil if
-// the target's entry is not a copy of it.
-func (p *pass) definition(ctx context.Context, name catalog.TableName) (*catalog.Table, []string, error) {
+// definition copies all of a table but its partitions. It returns nil if the target's entry is not a copy.
+func (p *pass) definition(ctx context.Context, name catalog.TableName) (*tableCopy, error) {
 	want, err := p.source.Table(ctx, name)
 	if errors.Is(err, catalog.ErrNotFound) {
-		return nil, nil, nil // dropped since it was listed
+		return nil, nil // dropped since it was listed
 	} else if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	want.Privileges = nil
 	if copied, err := p.entry(ctx, want); !copied || err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if err := p.survive("constraints of "+name.String(), p.readConstraints(ctx, name)); err != nil {
-		return nil, nil, err
+	t := &tableCopy{Table: want, verifiedTable: verifiedTable{fingerprint: want.Fingerprint()}}
+	known := p.earlier[name].fingerprint == t.fingerprint
+	if t.constraints, err = p.readConstraints(ctx, name, known); p.survive("constraints of "+name.String(), err) != nil {
+		return nil, err
 	}
-	if err := p.survive("statistics of "+name.String(), p.tableStatistics(ctx, want)); err != nil || len(want.PartitionKeys) == 0 {
-		return want, nil, err
+	if !known {
+		if err := p.survive("statistics of "+name.String(), p.tableStatistics(ctx, want)); err != nil {
+			return nil, err
+		}
 	}
+	if len(want.PartitionKeys) == 0 {
+		return t, nil
+	}
+	return t, p.partitionNames(ctx, t, known)
+}
+
+// partitionNames deals with the partitions that only the target has, and picks those to compare.
+func (p *pass) partitionNames(ctx context.Context, t *tableCopy, known bool) error {
+	name := t.TableName()
 	present, err := p.target.PartitionNames(ctx, name)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	names, err := p.source.PartitionNames(ctx, name)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	for batch := range slices.Chunk(without(present, names), partitionBatch) {
 		drop := func() error { return p.target.DropPartitions(ctx, name, batch, catalog.DropOptions{IfExists: true}) }
 		if err := p.fix("partition", extra, qualified(name, batch), drop); err != nil {
-			return nil, nil, err
+			return err
 		}
 	}
-	return want, names, nil
+	absent := without(names, present)
+	if t.unverified, t.absent = names, setOf(absent); known {
+		t.unverified = absent
+		p.progress.Partitions.Add(int64(len(names) - len(absent)))
+	}
+	return nil
 }
 
 func qualified(table catalog.TableName, partitions []string) []string {
@@ -136,86 +171,17 @@ func (p *pass) tableStatistics(ctx context.Context, table *catalog.Table) error 
 	if err != nil || len(want) == 0 {
 		return err
 	}
-	have, err := p.target.TableStatistics(ctx, name, columns)
-	if err != nil || hasStatistics(want, have) {
-		return err
-	}
-	return p.fix("statistics", changed, []string{name.String()}, func() error {
-		if err := p.target.SetTableStatistics(ctx, name, want); err != nil {
-			return err
+	return p.settle(func(p *pass) (bool, error) {
+		have, err := p.target.TableStatistics(ctx, name, columns)
+		if err != nil || hasStatistics(want, have) {
+			return false, err
 		}
-		// The target now takes the statistics for current, which the source may not.
-		return p.target.AlterTable(ctx, name, table, catalog.AlterOptions{KeepStats: true})
+		return true, p.fix("statistics", changed, []string{name.String()}, func() error {
+			if err := p.target.SetTableStatistics(ctx, name, want); err != nil {
+				return err
+			}
+			// The target now takes the statistics for current, which the source may not.
+			return p.target.AlterTable(ctx, name, table, catalog.AlterOptions{KeepStats: true})
+		})
 	})
-}
-
-func byName(table *catalog.Table, partitions []*catalog.Partition) map[string]*catalog.Partition {
-	named := make(map[string]*catalog.Partition, len(partitions))
-	for _, partition := range partitions {
-		if len(partition.Values) == len(table.PartitionKeys) {
-			partition.Privileges = nil
-			named[catalog.PartitionName(table.PartitionKeys, partition.Values)] = partition
-		}
-	}
-	return named
-}
-
-func (p *pass) partitions(ctx context.Context, table *catalog.Table, names []string) error {
-	name := table.TableName()
-	found, err := p.source.PartitionsByNames(ctx, name, names)
-	if err != nil {
-		return err
-	}
-	want := byName(table, found)
-	if found, err = p.target.PartitionsByNames(ctx, name, names); err != nil {
-		return err
-	}
-	have := byName(table, found)
-	var absent, unlike []string
-	for _, partition := range slices.Sorted(maps.Keys(want)) {
-		if have[partition] == nil {
-			absent = append(absent, partition)
-		} else if !alikePartitions(want[partition], have[partition]) {
-			unlike = append(unlike, partition)
-		}
-	}
-	pick := func(names []string) (partitions []*catalog.Partition) {
-		for _, name := range names {
-			partitions = append(partitions, want[name])
-		}
-		return partitions
-	}
-	if err := p.fix("partition", missing, qualified(name, absent), func() error { return p.target.AddPartitions(ctx, name, pick(absent), true) }); err != nil {
-		return err
-	}
-	if err := p.fix("partition", changed, qualified(name, unlike), func() error { return p.target.AlterPartitions(ctx, name, pick(unlike)) }); err != nil {
-		return err
-	}
-	stale, err := p.staleStatistics(ctx, table, names)
-	if err != nil {
-		return err
-	}
-	maps.DeleteFunc(stale, func(name string, _ []catalog.ColumnStatistics) bool { return want[name] == nil })
-	names = slices.Sorted(maps.Keys(stale))
-	return p.fix("statistics", changed, qualified(name, names), func() error {
-		if err := p.target.SetPartitionStatistics(ctx, name, stale); err != nil {
-			return err
-		}
-		return p.target.AlterPartitions(ctx, name, pick(names)) // as for a table
-	})
-}
-
-// staleStatistics returns the source's statistics of the partitions for which the target lacks some.
-func (p *pass) staleStatistics(ctx context.Context, table *catalog.Table, names []string) (map[string][]catalog.ColumnStatistics, error) {
-	columns := columnNames(table)
-	if len(columns) == 0 {
-		return nil, nil
-	}
-	want, err := p.source.PartitionStatistics(ctx, table.TableName(), names, columns)
-	if err != nil || len(want) == 0 {
-		return nil, err
-	}
-	have, err := p.target.PartitionStatistics(ctx, table.TableName(), names, columns)
-	maps.DeleteFunc(want, func(name string, all []catalog.ColumnStatistics) bool { return hasStatistics(all, have[name]) })
-	return want, err
 }

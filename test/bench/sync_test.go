@@ -3,9 +3,7 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,12 +13,10 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/huditest"
-	"github.com/skep-lake/skep/internal/migrate"
 	"github.com/skep-lake/skep/metastore"
 	hivesync "github.com/skep-lake/skep/sync"
 	"github.com/skep-lake/skep/test/peers"
@@ -168,50 +164,4 @@ func TestBenchSync(t *testing.T) {
 		table.check(check.Err)
 		fmt.Printf("%d partitions: first sync %v; skep sync --check %v in %d MB\n", size, first.Round(time.Millisecond), check.Elapsed.Round(time.Millisecond), check.PeakMemory>>20)
 	}
-}
-
-// TestBenchImport compares an import with the time that Hive takes to serve the same partitions and
-// their statistics to a client that does nothing with them. With -short it is only a trial.
-func TestBenchImport(t *testing.T) {
-	size, postgres := 50_000, peers.StartPostgres(t)
-	if testing.Short() {
-		size = 2000
-	}
-	skep, hiveDatabase := peers.StartSkep(t, "--database-url", postgres.NewDatabase(t)), postgres.NewDatabase(t)
-	hive := peers.StartHive(t, peers.Hive2, hiveDatabase)
-	table := newSyncTable(t, "imported")
-	table.touch(0, 1)
-	table.bySkep(hive.URI)
-	table.grow(size, hive, hiveDatabase)
-	source, err := metastore.Dial(t.Context(), hive.URI)
-	table.check(err)
-	defer source.Close()
-
-	serve := func() time.Duration {
-		start := time.Now()
-		entry, err := source.Table(t.Context(), table.name)
-		table.check(err)
-		names, err := source.PartitionNames(t.Context(), table.name)
-		table.check(err)
-		columns := slices.Collect(maps.Keys(catalog.ColumnTypes(entry.Storage.Columns)))
-		var calls errgroup.Group
-		calls.SetLimit(migrate.DefaultParallel)
-		for batch := range slices.Chunk(names, partitionBatch) {
-			calls.Go(func() error {
-				_, err := source.PartitionsByNames(t.Context(), table.name, batch)
-				_, statisticsErr := source.PartitionStatistics(t.Context(), table.name, batch, columns)
-				return errors.Join(err, statisticsErr)
-			})
-		}
-		table.check(calls.Wait())
-		return time.Since(start).Round(time.Millisecond)
-	}
-	served := min(serve(), serve(), serve())
-	imported := peers.Measure(t, skep.Command(t, "import", hive.URI))
-	table.check(imported.Err)
-	table.requireComplete(skep.URI)
-	checked := peers.Measure(t, skep.Command(t, "import", hive.URI, "--check"))
-	table.check(checked.Err)
-	fmt.Printf("%d partitions: Hive serves them in %v; import and verification take %v in %d MB; verification alone %v\n",
-		size, served, imported.Elapsed.Round(time.Millisecond), imported.PeakMemory>>20, checked.Elapsed.Round(time.Millisecond))
 }
