@@ -26,3 +26,11 @@ func (t *Table) Fingerprint() string {
 	}
 	return fmt.Sprintf("%x", digest.Sum(nil))
 }
+
+// CheckFingerprint fails with ErrConflict unless the table has the expected fingerprint, or none is expected.
+func (t *Table) CheckFingerprint(expected string) error {
+	if expected != "" && expected != t.Fingerprint() {
+		return Errorf(ErrConflict, "%s 'fingerprint' is not the expected one", ConflictText)
+	}
+	return nil
+}

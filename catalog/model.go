@@ -250,4 +250,7 @@ type DropOptions struct {
 	IfExists bool
 	// Cascade drops a database with all that it holds.
 	Cascade bool
+	// ExpectedFingerprint, if set, makes a drop of partitions fail with ErrConflict unless their table
+	// has that [Table.Fingerprint]. Hive ignores it.
+	ExpectedFingerprint string
 }

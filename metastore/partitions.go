@@ -81,10 +81,14 @@ func (c *Client) DropPartitions(ctx context.Context, table catalog.TableName, na
 	if len(names) == 0 {
 		return nil
 	}
-	_, err := call[struct{}](ctx, c, api.DropPartitionsReq, request(api.DropPartitionsRequest{
+	q := api.DropPartitionsRequest{
 		Database: table.Database, Table: table.Table, Parts: api.PartsSpec{Names: names},
 		DeleteData: opts.DeleteData, IfExists: opts.IfExists, NeedResult: new(false),
-	}))
+	}
+	if opts.ExpectedFingerprint != "" {
+		q.Env = &api.EnvironmentContext{Properties: map[string]string{api.EnvFingerprint: opts.ExpectedFingerprint}}
+	}
+	_, err := call[struct{}](ctx, c, api.DropPartitionsReq, request(q))
 	return err
 }
 

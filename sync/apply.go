@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -19,8 +20,9 @@ type executor interface {
 	redefine(ctx context.Context, current, wanted *catalog.Table) error
 	addPartitions(ctx context.Context, table *catalog.Table, partitions []*catalog.Partition) error
 	changePartitions(ctx context.Context, table *catalog.Table, partitions []*catalog.Partition) error
-	// dropPartitions leaves the files, which Hudi's cleaner owns.
-	dropPartitions(ctx context.Context, table *catalog.Table, partitions []*catalog.Partition) error
+	// dropPartitions leaves the files, which Hudi's cleaner owns. Where the metastore can tell, it fails
+	// like redefine.
+	dropPartitions(ctx context.Context, current *catalog.Table, partitions []*catalog.Partition) error
 }
 
 type partitionCall func(context.Context, *catalog.Table, []*catalog.Partition) error
@@ -51,16 +53,20 @@ func (c *comparison) apply(ctx context.Context, done *Plan) error {
 
 func (c *comparison) applyTo(ctx context.Context, exec executor, e *entry, done *Plan) error {
 	if len(e.definition) > 0 {
-		if err := e.define(ctx, exec); err != nil {
+		if err := c.redefine(ctx, exec, e); err != nil {
 			return err
 		}
 		done.Differences = append(done.Differences, e.definition...)
 	}
+	// Additions come last, since skep passes over one whose directory is still listed under other values.
+	if err := c.dropPartitions(ctx, exec, e); err != nil {
+		return err
+	}
 	for _, step := range []struct {
 		run        partitionCall
 		partitions []*catalog.Partition
-	}{{exec.addPartitions, e.add}, {exec.changePartitions, e.change}, {exec.dropPartitions, e.drop}} {
-		for batch := range slices.Chunk(step.partitions, cmp.Or(c.opts.BatchSize, defaultBatchSize)) {
+	}{{exec.changePartitions, e.change}, {exec.addPartitions, e.add}} {
+		for batch := range c.batches(step.partitions) {
 			if err := step.run(ctx, e.wanted, batch); err != nil {
 				return err
 			}
@@ -84,13 +90,23 @@ func (c *comparison) applyTo(ctx context.Context, exec executor, e *entry, done 
 	return nil
 }
 
-func (e *entry) define(ctx context.Context, exec executor) error {
+func (c *comparison) batches(partitions []*catalog.Partition) iter.Seq[[]*catalog.Partition] {
+	return slices.Chunk(partitions, cmp.Or(c.opts.BatchSize, defaultBatchSize))
+}
+
+func (c *comparison) redefine(ctx context.Context, exec executor, e *entry) error {
 	if e.current == nil {
 		err := exec.createTable(ctx, e.wanted)
 		if errors.Is(err, catalog.ErrAlreadyExists) {
 			return errRaced
 		}
 		return err
+	}
+	// Comparing the partitions may have taken long, and Hive ignores all or part of the condition.
+	if now, err := c.lookUp(ctx, e.name); err != nil {
+		return err
+	} else if now == nil || now.Fingerprint() != e.current.Fingerprint() {
+		return errRaced
 	}
 	if len(e.columnDifferences(e.current.Storage.Columns)) == 0 {
 		e.wanted.Storage.Columns = e.current.Storage.Columns
@@ -104,24 +120,34 @@ func (e *entry) define(ctx context.Context, exec executor) error {
 	return err
 }
 
+// reread returns the entry, provided that it is as this sync has left it.
+func (c *comparison) reread(ctx context.Context, e *entry) (*catalog.Table, error) {
+	current, err := c.lookUp(ctx, e.name)
+	if err == nil && (current == nil || checkpointOf(current) != checkpointOf(e.wanted) || len(e.differences(current)) > 0) {
+		err = errRaced
+	}
+	return current, err
+}
+
 // record moves the entry's checkpoint, provided that no other sync has touched the entry meanwhile.
 func (c *comparison) record(ctx context.Context, e *entry) error {
 	current, at := e.current, checkpointAt(c.table)
 	if len(e.definition)+len(e.others) > 0 {
 		// Reading again also keeps the window short on a Hive that ignores the condition.
 		var err error
-		if current, err = c.lookUp(ctx, e.name); err != nil {
+		if current, err = c.reread(ctx, e); err != nil {
 			return err
 		}
-		if current == nil || checkpointOf(current) != checkpointOf(e.wanted) || len(e.differences(current)) > 0 {
-			return errRaced
-		}
 	}
-	if checkpointOf(current) == at {
+	open := c.stillOpen(noticeOf(current))
+	moves := checkpointOf(current) != at
+	if !moves && open.String() == current.Parameters[paramDropping] {
 		return nil
 	}
+	c.overtookADrop = c.overtookADrop || moves && len(open.leases) > 0
 	advanced := current.Clone()
 	at.recordIn(advanced)
+	open.recordIn(advanced)
 	return hms{c.catalog}.redefine(ctx, current, advanced)
 }
 
@@ -159,5 +185,5 @@ func (h hms) dropPartitions(ctx context.Context, table *catalog.Table, partition
 	for i, p := range partitions {
 		names[i] = catalog.PartitionName(table.PartitionKeys, p.Values)
 	}
-	return h.catalog.DropPartitions(ctx, table.TableName(), names, catalog.DropOptions{IfExists: true})
+	return h.catalog.DropPartitions(ctx, table.TableName(), names, catalog.DropOptions{IfExists: true, ExpectedFingerprint: table.Fingerprint()})
 }

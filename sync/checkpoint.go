@@ -50,10 +50,14 @@ func checkpointAt(t *Table) checkpoint {
 func affectsPartitions(i hudi.Instant) bool { return i.Action.Writes() || i.Action == hudi.ActionClean }
 
 func (c checkpoint) recordIn(entry *catalog.Table) {
-	for key, value := range map[string]string{paramLastCommit: c.commit, paramLastCompletion: c.completion, paramPending: c.pending} {
-		if entry.Parameters[key] = value; value == "" {
-			delete(entry.Parameters, key)
-		}
+	setParameter(entry, paramLastCommit, c.commit)
+	setParameter(entry, paramLastCompletion, c.completion)
+	setParameter(entry, paramPending, c.pending)
+}
+
+func setParameter(entry *catalog.Table, key, value string) {
+	if entry.Parameters[key] = value; value == "" {
+		delete(entry.Parameters, key)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/schema"
@@ -35,6 +36,8 @@ type entry struct {
 	// definition lists the differences that altering or creating the entry removes, and others the rest.
 	definition, others []Difference
 	add, change, drop  []*catalog.Partition
+	// droppedPaths are the directories of drop.
+	droppedPaths []string
 }
 
 func (e *entry) differs(kind Kind, subject, detail string) {
@@ -48,6 +51,16 @@ type comparison struct {
 	table      *Table
 	entries    []*entry
 	noDatabase bool
+	// changelog says that the data files have the operation column.
+	changelog bool
+
+	// started is before the entries were read.
+	started time.Time
+	// finished are the leases under which earlier attempts dropped partitions, and lease is this one's.
+	finished []lease
+	lease    lease
+	// overtookADrop says that a checkpoint was moved while another sync had announced a drop.
+	overtookADrop bool
 }
 
 var notInName = regexp.MustCompile(`\W`)
@@ -108,7 +121,7 @@ func (s *Syncer) read(ctx context.Context, t *Table) (*comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{Syncer: s, catalog: metastore, table: t}
+	c := &comparison{Syncer: s, catalog: metastore, table: t, started: time.Now()}
 	name := s.opts.Name(t)
 	if s.only != nil {
 		name = s.only.name
@@ -202,6 +215,11 @@ func (s *Syncer) compare(ctx context.Context, t *Table, full bool, previous *com
 	if err != nil {
 		return nil, err
 	}
+	if previous != nil {
+		c.finished, c.changelog = append(previous.finished, previous.lease), previous.changelog
+	} else if model := c.model(); !hasOperationColumn(model) && (full || checkpointOf(model).commit == "") {
+		c.changelog = writesOperations(ctx, t)
+	}
 	if err := c.defineLatest(ctx); err != nil {
 		return nil, err
 	}
@@ -216,6 +234,9 @@ func (s *Syncer) compare(ctx context.Context, t *Table, full bool, previous *com
 	}
 	for _, e := range c.entries {
 		e.since = checkpointOf(e.wanted)
+		if announced := noticeOf(e.wanted); len(announced.leases) > 0 && e.since.commit != "" {
+			e.since = announced.since
+		}
 		if previous != nil {
 			if i := slices.Index(previous.names(), e.name); i >= 0 && e.since.commit != "" {
 				e.since = previous.entries[i].since
@@ -230,7 +251,7 @@ func (s *Syncer) compare(ctx context.Context, t *Table, full bool, previous *com
 
 func (c *comparison) mayBeAhead(e *entry) bool {
 	recorded := checkpointOf(e.wanted)
-	return e.current != nil && (len(e.definition) > 0 || !recorded.reaches(c.table) || !recorded.knowsCompletion(c.table))
+	return e.current != nil && (len(e.definition) > 0 || e.wanted.Parameters[paramDropping] != "" || !recorded.reaches(c.table) || !recorded.knowsCompletion(c.table))
 }
 
 func (c *comparison) defineLatest(ctx context.Context) error {
@@ -246,7 +267,7 @@ func (c *comparison) define(columns schema.Schema) error {
 		return fmt.Errorf("the table at %s has no schema until its first commit", c.table.FS.Root())
 	}
 	for _, e := range c.entries {
-		shape, err := newShape(&c.opts, c.table, columns, cmp.Or(e.current, c.model()))
+		shape, err := newShape(&c.opts, c.table, columns, cmp.Or(e.current, c.model()), c.changelog)
 		if err != nil {
 			return fmt.Errorf("sync %s: %w", e.name, err)
 		}

@@ -61,7 +61,7 @@ func properties(entry *catalog.Table) map[string]string {
 	storage := entry.Storage
 	all := map[string]string{
 		"location": storage.Location, "input format": storage.InputFormat, "output format": storage.OutputFormat,
-		"serde": storage.SerDe.Library, paramSchema: sparkSchema(entry.Parameters), paramExtractor: "",
+		"serde": storage.SerDe.Library, paramSchema: sparkSchema(entry.Parameters), paramExtractor: "", paramDropping: "",
 	}
 	for key, value := range storage.SerDe.Parameters {
 		all["serde parameter "+key] = value

@@ -15,7 +15,9 @@ import (
 
 	"github.com/beltran/gohive"
 
+	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/internal/access"
+	"github.com/skep-lake/skep/internal/ddl"
 )
 
 const (
@@ -24,6 +26,16 @@ const (
 	statementTimeout = 10 * time.Minute
 	closeTimeout     = 5 * time.Second
 	pollMillis       = 10
+)
+
+// A dialect is the kind of a HiveServer2.
+type dialect uint8
+
+const (
+	hiveDialect dialect = iota
+	sparkDialect
+	// skepDialect stores values as they are given, and takes IF UNCHANGED.
+	skepDialect
 )
 
 // A hiveServer is a session on a HiveServer2, opened at first need and again after a failure.
@@ -37,7 +49,7 @@ type hiveServer struct {
 	session *gohive.Connection
 	// hangUp closes the session's socket, which is the only way to interrupt gohive.
 	hangUp func()
-	spark  bool
+	speaks dialect
 }
 
 // newHiveServer never repeats the URL in an error, since it may hold a password.
@@ -100,7 +112,7 @@ func (h *hiveServer) exec(ctx context.Context, statement string) error {
 	defer cancel()
 	kept := h.session != nil
 	err := h.try(ctx, statement)
-	if err != nil && kept && ctx.Err() == nil {
+	if err != nil && kept && ctx.Err() == nil && !isConflict(err) {
 		err = h.try(ctx, statement)
 	}
 	if err != nil {
@@ -109,7 +121,15 @@ func (h *hiveServer) exec(ctx context.Context, statement string) error {
 	return nil
 }
 
+func isConflict(err error) bool {
+	refusal, ok := errors.AsType[gohive.HiveError](err)
+	return ok && strings.Contains(refusal.Message, catalog.ConflictText)
+}
+
 func (h *hiveServer) failure(ctx context.Context, err error) error {
+	if isConflict(err) {
+		return errRaced
+	}
 	if refusal, ok := errors.AsType[gohive.HiveError](err); ok {
 		err = errors.New(refusal.Message)
 	}
@@ -127,7 +147,7 @@ func (h *hiveServer) try(ctx context.Context, statement string) error {
 	cursor := h.session.Cursor()
 	cursor.Exec(context.WithoutCancel(ctx), statement)
 	err := cursor.Err
-	if err != nil {
+	if err != nil && !isConflict(err) {
 		h.end()
 	} else {
 		cursor.Close()
@@ -158,23 +178,32 @@ func (h *hiveServer) open(ctx context.Context) error {
 		h.hangUp()
 		return err
 	}
-	cursor := h.session.Cursor()
-	cursor.Exec(context.WithoutCancel(ctx), "SHOW NAMESPACES LIKE 'default'") // only Spark knows the word
-	h.spark = cursor.Err == nil
-	cursor.Close()
+	knows := func(statement string) bool {
+		cursor := h.session.Cursor()
+		defer cursor.Close()
+		cursor.Exec(context.WithoutCancel(ctx), statement)
+		return cursor.Err == nil
+	}
+	switch {
+	case knows(ddl.ShowExtensions):
+		h.speaks = skepDialect
+	case knows("SHOW NAMESPACES LIKE 'default'"):
+		h.speaks = sparkDialect
+	default:
+		h.speaks = hiveDialect
+	}
 	return nil
 }
 
-// isSpark reports whether the server is Spark's Thrift Server.
-func (h *hiveServer) isSpark(ctx context.Context) (bool, error) {
+func (h *hiveServer) dialect(ctx context.Context) (dialect, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.session == nil {
 		if err := h.open(ctx); err != nil {
-			return false, h.failure(ctx, err)
+			return 0, h.failure(ctx, err)
 		}
 	}
-	return h.spark, nil
+	return h.speaks, nil
 }
 
 func (h *hiveServer) end() {

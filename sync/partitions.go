@@ -274,7 +274,7 @@ func (c *comparison) reconcile(ctx context.Context, e *entry, paths verdicts, na
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
 		l := listed[name]
 		if _, judged := paths[l.path]; !l.kept && (full || judged) {
-			e.drop = append(e.drop, e.wanted.NewPartition(l.values, ""))
+			e.drop, e.droppedPaths = append(e.drop, e.wanted.NewPartition(l.values, "")), append(e.droppedPaths, l.path)
 			e.differs(ExtraPartition, name, "")
 		}
 	}

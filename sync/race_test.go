@@ -18,6 +18,19 @@ type hooked struct {
 	hivesync.Catalog
 	before func(call string) error
 	reads  []string
+	// afterRead, if set, is called once a look-up has its answer.
+	afterRead func()
+}
+
+func (h *hooked) read() {
+	if h.afterRead != nil {
+		h.afterRead()
+	}
+}
+
+func (h *hooked) Table(ctx context.Context, name catalog.TableName) (*catalog.Table, error) {
+	defer h.read()
+	return h.Catalog.Table(ctx, name)
 }
 
 func (h *hooked) CreateTable(ctx context.Context, t *catalog.Table) error {
@@ -55,21 +68,27 @@ func (h *hooked) PartitionNames(ctx context.Context, name catalog.TableName) ([]
 
 func (h *hooked) PartitionsByNames(ctx context.Context, name catalog.TableName, names []string) ([]*catalog.Partition, error) {
 	h.reads = append(h.reads, names...)
+	defer h.read()
 	return h.Catalog.PartitionsByNames(ctx, name, names)
 }
 
-// atEachChange runs a sync that has a column to add, a partition to add and one to drop, once for each
-// change that it makes, and calls interfere ahead of that change.
+// fallBehind leaves a sync the column x and the partition c to add, and the partition a to drop.
+func (f *fixture) fallBehind() {
+	f.create("id INT, p STRING", "p")
+	f.Commit("a", "b")
+	f.sync()
+	f.SetColumns("id INT, p STRING, x INT")
+	f.Commit("c")
+	f.DropPartitions("a")
+}
+
+// atEachChange runs the sync of fallBehind once for each change that it makes, and calls interfere ahead
+// of that change.
 func atEachChange(f *fixture, interfere func(f *fixture) error, then func(f *fixture, err error)) {
 	for n, reached := 1, true; reached; n++ {
 		reached = false
 		f.sub(fmt.Sprint(n), func(f *fixture) {
-			f.create("id INT, p STRING", "p")
-			f.Commit("a", "b")
-			f.sync()
-			f.SetColumns("id INT, p STRING, x INT")
-			f.Commit("c")
-			f.DropPartitions("a")
+			f.fallBehind()
 			calls := 0
 			_, err := f.through(f.base, &hooked{Catalog: f.m.Client, before: func(string) error {
 				if calls++; calls != n {

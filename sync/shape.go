@@ -44,7 +44,7 @@ type shape struct {
 }
 
 // newShape follows the model, an existing entry or nil, wherever the options leave a choice.
-func newShape(opts *Options, t *Table, columns schema.Schema, model *catalog.Table) (*shape, error) {
+func newShape(opts *Options, t *Table, columns schema.Schema, model *catalog.Table, changelog bool) (*shape, error) {
 	s := &shape{opts: opts, table: t, fields: columns, timestamps: true}
 	extractor, omitMeta := opts.Extractor, false
 	if model != nil {
@@ -57,9 +57,7 @@ func newShape(opts *Options, t *Table, columns schema.Schema, model *catalog.Tab
 	}
 	s.timestamps = *cmp.Or(opts.SupportTimestamp, &s.timestamps)
 	if !*cmp.Or(opts.OmitMetaColumns, &omitMeta) {
-		// Only data files tell whether a table has this column, and no query needs it.
-		changelog := model != nil && typesByName(ddl.AllColumns(model))[hudi.ColOperation] != ""
-		s.fields = hudi.WithMetaColumns(columns, changelog)
+		s.fields = hudi.WithMetaColumns(columns, changelog || hasOperationColumn(model))
 	}
 	for _, name := range s.keyNames(extractor) {
 		key := catalog.NewColumn(catalog.FoldName(name), "string", "")

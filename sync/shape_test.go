@@ -13,7 +13,9 @@ import (
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/hudi"
+	"github.com/skep-lake/skep/internal/hudi/huditest"
 	"github.com/skep-lake/skep/internal/options"
+	"github.com/skep-lake/skep/internal/storage/backend"
 	"github.com/skep-lake/skep/metastore/hs2/hs2test"
 	hivesync "github.com/skep-lake/skep/sync"
 )
@@ -172,6 +174,59 @@ func TestADirectoryIsNeverListedTwice(t *testing.T) {
 	f.Commit("2018/08/30")
 	f.sync()
 	f.wantPartitions("t", "2018-08-30", "2018-08-31")
+}
+
+func TestHudisSpellingOfAListedDirectoryIsPassedOver(t *testing.T) {
+	f := start(t)
+	for name, test := range map[string]struct {
+		properties         []string
+		path, ours, theirs string
+	}{
+		"escaped": {[]string{hiveStyle, urlEncode}, "p=a%3Ab", "a:b", "a%3Ab"},
+		"slashes": {nil, "2018/08/31", "2018/08/31", "2018-08-31"},
+	} {
+		f.sub(name, func(f *fixture) {
+			f.create("id INT, p STRING", "p", test.properties...)
+			f.Commit(test.path)
+			f.sync()
+			f.sql(fmt.Sprintf("ALTER TABLE t ADD IF NOT EXISTS PARTITION (p='%s') LOCATION '%s' PARTITION (p='new') LOCATION 'new'", test.theirs, test.path))
+			f.wantPartitions("t", test.ours, "new")
+		})
+	}
+}
+
+func TestADirectoryUnderWrongValuesIsListedAnew(t *testing.T) {
+	f := start(t)
+	f.create("id INT, p STRING", "p")
+	f.Commit("a", "b", "c")
+	f.sync()
+	f.sql(`ALTER TABLE t DROP PARTITION (p='a'), PARTITION (p='b'); ALTER TABLE t ADD PARTITION (p='z') LOCATION 'a';
+		ALTER TABLE t PARTITION (p='c') SET LOCATION '` + f.Dir + `/b'`)
+	f.repair()
+	f.wantPartitions("t", "a", "b", "c")
+}
+
+func TestTheOperationColumnOfTablesThatFlinkWrote(t *testing.T) {
+	f := start(t)
+	for name, want := range map[string]bool{"flink_v5_changelog": true, "flink_v5_bucket": false} {
+		f.sub(name, func(f *fixture) {
+			files, err := backend.Open(f.Context(), huditest.Unzip(f.T, "../reader/testdata/"+name+".zip"), nil)
+			f.must(err)
+			found, err := hivesync.Find(f.Context(), files)
+			f.must(err)
+			f.create("id INT", "") // only to open the one found
+			f.Dir = found[0].Path
+			f.syncer = f.with("table=t")
+			f.sync()
+			entry := f.entry("t")
+			if got := entry.Storage.Columns[hudi.NumMetaColumns].Name; (got == hudi.ColOperation) != want {
+				f.Errorf("the sixth column is %s", got)
+			}
+			if strings.Contains(entry.Parameters[sparkSchema+".part.0"], hudi.ColOperation) != want {
+				f.Errorf("Spark's schema is %s", entry.Parameters[sparkSchema+".part.0"])
+			}
+		})
+	}
 }
 
 func TestPartitionsThatCannotBeRegisteredAreNamed(t *testing.T) {

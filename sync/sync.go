@@ -4,10 +4,10 @@
 // the steps are ordered so that a failure after any of them leaves work that the next sync finds:
 //
 //  1. Create the entry, or alter its definition. It is never dropped.
-//  2. Add, move and drop partitions.
+//  2. Drop, move and add partitions. A drop is announced in the entry first; see [notice].
 //  3. Record how far the timeline is synced.
 //
-// Each alteration is conditional on the entry being as it was read. A sync that loses a race starts
+// Each alteration and drop is conditional on the entry being as it was read. A sync that loses a race starts
 // again from the newest timeline, and goes over what it has done itself once more.
 package hivesync
 
@@ -177,6 +177,7 @@ func (s *Syncer) Admit(ctx context.Context, t *Table, columns schema.Schema) err
 func (s *Syncer) run(ctx context.Context, t *Table, full bool) (*Plan, error) {
 	done := &Plan{}
 	var previous *comparison
+	lookedAgain := false
 	for attempt := 1; ; attempt++ {
 		c, err := s.compare(ctx, t, full, previous)
 		if err != nil {
@@ -184,8 +185,9 @@ func (s *Syncer) run(ctx context.Context, t *Table, full bool) (*Plan, error) {
 		}
 		done.Tables = c.names()
 		err = c.apply(ctx, done)
-		// A partition may have been written again, and synced, just before it was dropped here.
-		again := errors.Is(err, catalog.ErrConflict) || err == nil && c.drops()
+		// A partition may have been written again just before it was dropped, here or by another sync.
+		again := errors.Is(err, catalog.ErrConflict) || err == nil && (c.drops() || c.overtookADrop && !lookedAgain)
+		lookedAgain = lookedAgain || err == nil
 		if !again {
 			return done, err
 		}

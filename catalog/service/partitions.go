@@ -151,8 +151,12 @@ func (c *change) addPartitions(t *store.Table, sent []*catalog.Partition, ifNotE
 		}
 		wanted[name] = false
 	}
-	if partitions = slices.DeleteFunc(partitions, func(p named) bool { return !wanted[p.name] }); len(partitions) == 0 {
-		return nil, nil
+	partitions = slices.DeleteFunc(partitions, func(p named) bool { return !wanted[p.name] })
+	if ifNotExists && len(partitions) > 0 && t.Format() == catalog.FormatHudi {
+		partitions, err = c.withoutListedDirectories(t, partitions)
+	}
+	if err != nil || len(partitions) == 0 {
+		return nil, err
 	}
 	if !t.IsView() {
 		if err := c.prepareDirectories(partitions); err != nil {
@@ -275,6 +279,9 @@ func (s *Service) dropPartitions(ctx context.Context, table catalog.TableName, o
 	err = s.update(ctx, func(c *change) error {
 		t, err := c.LockTable(table.Fold())
 		if err != nil {
+			return err
+		}
+		if err := t.CheckFingerprint(opts.ExpectedFingerprint); err != nil {
 			return err
 		}
 		if dropped, err = pick(c, t); err != nil || len(dropped) == 0 {

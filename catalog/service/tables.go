@@ -148,8 +148,8 @@ func (c *change) checkAlteration(old, t *store.Table, opts catalog.AlterOptions)
 		return catalog.Errorf(catalog.ErrConflict, "%s '%s' is '%s'. The expected value was '%s'",
 			catalog.ConflictText, opts.ExpectedKey, value, opts.ExpectedValue)
 	}
-	if opts.ExpectedFingerprint != "" && opts.ExpectedFingerprint != old.Fingerprint() {
-		return catalog.Errorf(catalog.ErrConflict, "%s 'fingerprint' is not the expected one", catalog.ConflictText)
+	if err := old.CheckFingerprint(opts.ExpectedFingerprint); err != nil {
+		return err
 	}
 	if !slices.EqualFunc(old.PartitionKeys, t.PartitionKeys, func(a, b catalog.Column) bool { return a.Name == b.Name }) {
 		partitions, err := c.PartitionNames(old, store.Selection{}, 1)

@@ -12,7 +12,15 @@ type tableEdit func(s *Session, table *catalog.Table) error
 
 func (p *parser) alterTable() Statement {
 	name := p.tableName()
+	fingerprint := p.textAfter(ifUnchanged)
+	if p.accept("DROP") {
+		return p.dropPartitions(name, fingerprint)
+	}
+	start := p.token.start
 	if statement := p.alterPartitions(name); statement != nil {
+		if fingerprint != "" {
+			p.failAt(start, "of the changes to partitions, only DROP takes "+ifUnchanged)
+		}
 		return statement
 	}
 	var cascade bool
@@ -23,7 +31,7 @@ func (p *parser) alterTable() Statement {
 		edit = p.tableEdit()
 	}
 	return change(func(ctx context.Context, s *Session) error {
-		return s.alter(ctx, name, cascade, func(table *catalog.Table) error { return edit(s, table) })
+		return s.alter(ctx, name, catalog.AlterOptions{Cascade: cascade, ExpectedFingerprint: fingerprint}, func(table *catalog.Table) error { return edit(s, table) })
 	})
 }
 

@@ -138,8 +138,6 @@ func (p *parser) alterPartitions(name catalog.TableName) Statement {
 	switch {
 	case p.accept("ADD") && !p.at("COLUMNS"):
 		return p.addPartitions(name)
-	case p.accept("DROP"):
-		return p.dropPartitions(name)
 	case p.accept("RECOVER PARTITIONS"):
 		return repair{add: true, apply: true}.statement(name)
 	case p.at("PARTITION"):
@@ -186,8 +184,8 @@ func (p *parser) addPartitions(name catalog.TableName) Statement {
 	})
 }
 
-func (p *parser) dropPartitions(name catalog.TableName) Statement {
-	opts := catalog.DropOptions{IfExists: p.accept("IF EXISTS"), DeleteData: true}
+func (p *parser) dropPartitions(name catalog.TableName, fingerprint string) Statement {
+	opts := catalog.DropOptions{IfExists: p.accept("IF EXISTS"), DeleteData: true, ExpectedFingerprint: fingerprint}
 	specs := p.specs()
 	p.accept("PURGE")
 	return onTable(name, func(ctx context.Context, s *Session, table *catalog.Table) (*Result, error) {

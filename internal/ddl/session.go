@@ -105,11 +105,15 @@ const (
 	alterBackoff  = 5 * time.Millisecond
 )
 
-// alter changes a table, and starts again if somebody else changed it meanwhile.
-func (s *Session) alter(ctx context.Context, name catalog.TableName, cascade bool, edit func(*catalog.Table) error) error {
+// alter changes a table, and starts again if somebody else changed it meanwhile, unless opts
+// expects a fingerprint.
+func (s *Session) alter(ctx context.Context, name catalog.TableName, opts catalog.AlterOptions, edit func(*catalog.Table) error) error {
 	for attempt := 1; ; attempt++ {
 		old, err := s.Catalog.Table(ctx, s.resolve(name))
 		if err != nil {
+			return err
+		}
+		if err := old.CheckFingerprint(opts.ExpectedFingerprint); err != nil {
 			return err
 		}
 		table := old.Clone()
@@ -117,7 +121,7 @@ func (s *Session) alter(ctx context.Context, name catalog.TableName, cascade boo
 		if err := edit(table); err != nil {
 			return err
 		}
-		err = s.Catalog.AlterTable(ctx, old.TableName(), table, catalog.AlterOptions{Cascade: cascade, ExpectedFingerprint: old.Fingerprint()})
+		err = s.Catalog.AlterTable(ctx, old.TableName(), table, catalog.AlterOptions{Cascade: opts.Cascade, ExpectedFingerprint: old.Fingerprint()})
 		if !errors.Is(err, catalog.ErrConflict) || attempt == alterAttempts {
 			return err
 		}

@@ -22,6 +22,8 @@ func (p *parser) show() Statement {
 			names, err := s.Catalog.DatabaseNames(ctx)
 			return list("database_name", slices.DeleteFunc(names, func(name string) bool { return !matches(name) })), err
 		}
+	case p.accept("EXTENSIONS"):
+		return func(context.Context, *Session) (*Result, error) { return list("extension", []string{ifUnchanged}), nil }
 	case p.accept("TABLES"):
 		return p.showTables(false)
 	case p.accept("VIEWS"):

@@ -117,9 +117,24 @@ func bucketClause(storage *catalog.StorageDescriptor) string {
 	return fmt.Sprintf("%s INTO %d BUCKETS", text, storage.NumBuckets)
 }
 
-// ReplaceColumns writes the statement that gives a table and its partitions the table's columns.
-func ReplaceColumns(table *catalog.Table) string {
-	text := "ALTER TABLE " + quoteTable(table.TableName()) + " REPLACE COLUMNS " + columnList(table.Storage.Columns)
+// ShowExtensions is a statement that only skep knows. It lists what skep adds to HiveQL.
+const ShowExtensions = "SHOW EXTENSIONS"
+
+// ifUnchanged makes a statement conditional on a table's fingerprint.
+const ifUnchanged = "IF UNCHANGED"
+
+func alterClause(table *catalog.Table, fingerprint string) string {
+	text := "ALTER TABLE " + quoteTable(table.TableName())
+	if fingerprint != "" {
+		text += " " + ifUnchanged + " " + Quote(fingerprint)
+	}
+	return text
+}
+
+// ReplaceColumns writes the statement that gives a table and its partitions the table's columns. With a
+// fingerprint, which only skep takes, it fails unless the stored table has that.
+func ReplaceColumns(table *catalog.Table, fingerprint string) string {
+	text := alterClause(table, fingerprint) + " REPLACE COLUMNS " + columnList(table.Storage.Columns)
 	if len(table.PartitionKeys) > 0 {
 		text += " CASCADE"
 	}
@@ -136,14 +151,15 @@ func partitionClause(table *catalog.Table, p *catalog.Partition) string {
 
 // AddPartitions writes the statement that adds those of the partitions that are missing.
 func AddPartitions(table *catalog.Table, partitions []*catalog.Partition) string {
-	return "ALTER TABLE " + quoteTable(table.TableName()) + " ADD IF NOT EXISTS" + joined(partitions, "", func(p *catalog.Partition) string {
+	return alterClause(table, "") + " ADD IF NOT EXISTS" + joined(partitions, "", func(p *catalog.Partition) string {
 		return partitionClause(table, p) + " LOCATION " + Quote(p.Location())
 	})
 }
 
-// DropPartitions writes the statement that drops those of the partitions that exist.
-func DropPartitions(table *catalog.Table, partitions []*catalog.Partition) string {
-	return "ALTER TABLE " + quoteTable(table.TableName()) + " DROP IF EXISTS" + joined(partitions, ",", func(p *catalog.Partition) string {
+// DropPartitions writes the statement that drops those of the partitions that exist. The fingerprint is
+// as for [ReplaceColumns].
+func DropPartitions(table *catalog.Table, partitions []*catalog.Partition, fingerprint string) string {
+	return alterClause(table, fingerprint) + " DROP IF EXISTS" + joined(partitions, ",", func(p *catalog.Partition) string {
 		return partitionClause(table, p)
 	})
 }

@@ -212,6 +212,9 @@ func dropPartitionReq(c *call, q *dropPartitionRequest) (bool, error) {
 func dropPartitions(c *call, q *api.DropPartitionsRequest) (reply, error) {
 	table := tableName(q.Catalog, q.Database, q.Table)
 	opts := catalog.DropOptions{DeleteData: q.DeleteData, IfExists: q.IfExists}
+	if q.Env != nil {
+		opts.ExpectedFingerprint = q.Env.Properties[api.EnvFingerprint]
+	}
 	if q.Parts.Names != nil {
 		dropped, err := c.service.DropPartitions(c.ctx, table, q.Parts.Names, opts)
 		return resultOf(q.NeedResult, table, dropped, err)

@@ -219,6 +219,39 @@ func TestSyncThroughSparkThriftServer(t *testing.T) {
 	}
 }
 
+func TestSyncThroughHiveServer2(t *testing.T) {
+	skipIfShort(t)
+	server := peers.Skep(t)
+	client, url := metastoreClient(t, server.URI), peers.StartHiveServer2(t, server.URI)
+	const columns = "id INT COMMENT 'it''s \"${x}\"', s ROW<`from` INT>, "
+	for db, test := range map[string]struct {
+		key        string
+		partitions []string
+	}{
+		"hs2_string": {"p STRING", append([]string{"x;y", "${env:HOME}", "2018/08/31"}, awkwardPartitions...)},
+		"hs2_int":    {"p INT", []string{"1", "-2", "07", catalog.DefaultPartition}},
+		"hs2_date":   {"p DATE", []string{"2024-01-15", "19000", "1969-12-31"}},
+	} {
+		table := huditest.Create(t, filepath.Join(t.TempDir(), "t"), columns+test.key, "p", hudi.PropType+"=MERGE_ON_READ")
+		direct := syncedTo(t, hivesync.Options{Metastore: server.URI, Database: db + "_hms"}, table)
+		viaHive := syncedTo(t, hivesync.Options{Metastore: server.URI, Database: db, Mode: hivesync.JDBC, JDBCURL: url}, table)
+		for i, step := range []func(){
+			func() { table.Commit(test.partitions...) },
+			func() { table.SetColumns("age INT, " + columns + test.key); table.Commit(test.partitions[0]) },
+			func() { table.DropPartitions(test.partitions[1:]...) },
+		} {
+			step()
+			if err := errors.Join(direct(), viaHive()); err != nil {
+				t.Errorf("%s, step %d: %v", db, i, err)
+				break
+			}
+			if diff := cmp.Diff(registered(t, client, db+"_hms"), registered(t, client, db)); diff != "" {
+				t.Errorf("%s, step %d (-hms +jdbc):\n%s", db, i, diff)
+			}
+		}
+	}
+}
+
 // Engines take a partition column from the catalog's values, or from the path, and not from the files.
 func TestSyncedPartitionValues(t *testing.T) {
 	skipIfShort(t)
@@ -283,19 +316,26 @@ func TestSyncOfAnEntryThatSparkMade(t *testing.T) {
 	}
 }
 
-// The tool spells some values unlike skep, and then lists their directory a second time.
+// The tool spells some values unlike skep, and asks to list their directory a second time.
 func TestSyncBesideHiveSyncTool(t *testing.T) {
 	skipIfShort(t)
-	server, spark, dir := watchedSkep(t), peers.Spark(t, peers.Hudi015), filepath.Join(t.TempDir(), "t")
-	layout := map[string]string{"partitionpath.field": "p", "partitionpath.urlencode": "true", "hive_style_partitioning": "true"}
-	tool := peers.HiveSyncTool(server.URI, dir, map[string]string{"database": "sync_beside", "table": "t"})
-	spark.Python(t, sparkWrite(dir, "SELECT 1 AS id, 'a:b' AS p", layout))
-	server.Run(t, "sync", dir, "--as", "sync_beside.t")
-	spark.Python(t, sparkWrite(dir, "SELECT 2 AS id, 'a:b' AS p", layout)+"\n"+tool)
-	t.Log(server.Run(t, "sql", "SHOW PARTITIONS sync_beside.t"))
-	server.Run(t, "sync", dir, "--as", "sync_beside.t")
-	if got := server.Run(t, "sql", "SHOW PARTITIONS sync_beside.t"); strings.Count(got, "\n") != 1 {
-		t.Errorf("one directory is listed as %q", got)
+	server, spark := watchedSkep(t), peers.Spark(t, peers.Hudi015)
+	for name, test := range map[string]struct{ encoded, value, listed string }{
+		"escaped": {"true", "a:b", "p=a%3Ab\n"},
+		"slashes": {"false", "2018/08/31", "p=2018%2F08%2F31\n"},
+	} {
+		dir, table := filepath.Join(t.TempDir(), "t"), "sync_beside."+name
+		layout := map[string]string{"partitionpath.field": "p", "partitionpath.urlencode": test.encoded, "hive_style_partitioning": test.encoded}
+		spark.Python(t, sparkWrite(dir, "SELECT 0 AS id, '"+test.value+"' AS p", layout))
+		server.Run(t, "sync", dir, "--as", table)
+		for i, mode := range []string{"hms", "jdbc"} {
+			spark.Python(t, sparkWrite(dir, fmt.Sprintf("SELECT %d AS id, '%s' AS p", i+1, test.value), layout)+"\n"+
+				peers.HiveSyncTool(server.URI, dir, map[string]string{"database": "sync_beside", "table": name, "mode": mode, "jdbcurl": "jdbc:hive2://" + server.HS2Addr}))
+			if got := server.Run(t, "sql", "SHOW PARTITIONS "+table); got != test.listed {
+				t.Errorf("after the tool in %s mode, one directory is listed as %q", mode, got)
+			}
+			server.Run(t, "sync", dir, "--as", table, "--check")
+		}
 	}
 }
 

@@ -89,8 +89,9 @@ type DropPartitionsRequest struct {
 	Database, Table string `thrift:",required"`
 	Parts           PartsSpec
 	DeleteData      bool
-	IfExists        bool  // false if left out, although generated code takes true for its default
-	NeedResult      *bool `thrift:"8"`
+	IfExists        bool                // false if left out, although generated code takes true for its default
+	Env             *EnvironmentContext `thrift:"7"`
+	NeedResult      *bool
 	Catalog         string
 }
 
