@@ -14,6 +14,7 @@ import (
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/store"
+	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/internal/storage"
 )
 
@@ -100,8 +101,9 @@ func (s *Service) maintain(ctx context.Context) {
 	defer close(s.stopped)
 	ticker := time.NewTicker(maintenanceInterval)
 	defer ticker.Stop()
+	index := panics.Caught(func() error { return errors.Join(s.UpdateIndex(ctx), s.store.ExpireEvents(ctx, s.retention)) })
 	for {
-		if err := errors.Join(s.UpdateIndex(ctx), s.store.ExpireEvents(ctx, s.retention)); err != nil && ctx.Err() == nil {
+		if err := index(); err != nil && ctx.Err() == nil {
 			s.log.Warn("cannot index or expire events", "error", err)
 		}
 		select {

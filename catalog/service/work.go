@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/internal/storage"
 	"github.com/skep-lake/skep/internal/wire"
 )
@@ -74,7 +75,7 @@ func overlap(outer, inner locationSet) bool {
 func (s *Service) finishAbandonedWork(ctx context.Context) {
 	pending, err := s.store.PendingWork(ctx)
 	for _, w := range pending {
-		err = errors.Join(err, s.finishWork(ctx, w.ID, false))
+		err = errors.Join(err, panics.Caught(func() error { return s.finishWork(ctx, w.ID, false) })())
 	}
 	if err != nil && ctx.Err() == nil {
 		s.log.Warn("cannot finish work on directories, and will try again", "error", err)

@@ -82,6 +82,7 @@ func (tx *Tx) WorkOnCommit(body []byte) (id int64) {
 // WorkOnFailure durably records work that is due unless the transaction commits.
 func (tx *Tx) WorkOnFailure(body []byte) (id int64, err error) {
 	id = rand.Int64()
+	tx.holdFast()
 	tx.exec(`SELECT pg_advisory_xact_lock($1)`, id)
 	if err := tx.Flush(); err != nil {
 		return id, err
@@ -94,6 +95,7 @@ func (tx *Tx) WorkOnFailure(body []byte) (id int64, err error) {
 // FinishWork waits for whoever is at the work and, if it is still on record, has do finish it.
 func (s *Store) FinishWork(ctx context.Context, id int64, do func(body []byte) error) error {
 	return s.Update(ctx, func(tx *Tx) error {
+		tx.holdFast()
 		// Losing this commit only repeats the work, and any later change makes it durable.
 		tx.exec(`SELECT pg_advisory_xact_lock($1), set_config('synchronous_commit', 'off', true)`, id)
 		bodies, err := collect(tx, pgx.RowTo[[]byte], `DELETE FROM directory_work WHERE id = $1 RETURNING body`, id)

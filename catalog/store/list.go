@@ -90,6 +90,18 @@ func (l *List[T]) addNames(values [][]byte) error {
 // Len returns the number of elements.
 func (l *List[T]) Len() int { return l.count }
 
+// Size returns about how much memory the list holds.
+func (l *List[T]) Size() int {
+	size := len(l.records)
+	if l.file != nil {
+		size = spillSize
+	}
+	for _, prefix := range l.prefixes {
+		size += len(prefix)
+	}
+	return size
+}
+
 // Write writes the list with its header.
 func (l *List[T]) Write(w *bufio.Writer) error {
 	elem := thrift.TType(thrift.STRUCT)

@@ -24,17 +24,26 @@ const (
 	defaultPoolSize = 16
 	minPoolSize     = 4
 	connectTimeout  = 10 * time.Second
+	// closeTimeout is how long Close waits for PostgreSQL.
+	closeTimeout = 2 * time.Second
 )
 
 // Every query here is written for one index. These settings keep PostgreSQL from planning each call
 // anew, and from keeping a plan that suited the tables when they were empty.
+//
+// The last ones free the locks of a server that is lost: after 10 seconds if its transaction falls silent
+// (see [Tx]), and in any case once its machine has not answered for 30.
 const sessionSettings = `SET search_path = skep; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
 	SET jit = off; SET max_parallel_workers_per_gather = 0; SET work_mem = '32MB'; SET lock_timeout = '5min';
-	SET default_transaction_isolation = 'read committed'`
+	SET default_transaction_isolation = 'read committed';
+	SET idle_in_transaction_session_timeout = '10s'; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5;
+	SET tcp_keepalives_count = 4; SET tcp_user_timeout = '30s'`
 
 // Store is safe for concurrent use.
 type Store struct {
-	pool *pgxpool.Pool
+	pool  *pgxpool.Pool
+	links *links
+	stop  context.CancelFunc
 	// writers may wait for each other's locks, so they get only half the pool. That keeps reads moving,
 	// and lets a writer borrow a second connection.
 	writers *semaphore.Weighted
@@ -64,16 +73,25 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err := migrate(ctx, config.ConnConfig); err != nil {
 		return nil, err
 	}
+	links := watchLinks(config.ConnConfig)
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sessionSettings)
-		return err
+		ctx, cancel := context.WithTimeout(ctx, config.ConnConfig.ConnectTimeout)
+		defer cancel()
+		if _, err := conn.Exec(ctx, sessionSettings); err != nil {
+			return err
+		}
+		return links.add(ctx, conn)
 	}
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
 		return nil, err
 	}
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	go links.watch(ctx, pool.Reset) // the idle connections took the same path
 	return &Store{
 		pool:        pool,
+		links:       links,
+		stop:        stop,
 		writers:     semaphore.NewWeighted(int64(config.MaxConns / 2)),
 		keys:        newCache[catalog.TableName, partitionKeys](4 << 20),
 		descriptors: newCache[hash, string](8 << 20),
@@ -81,8 +99,12 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	}, nil
 }
 
-// Close waits for the connections in use and closes them all.
-func (s *Store) Close() { s.pool.Close() }
+// Close waits for the connections in use and closes them all. Calls that go on waiting for PostgreSQL fail.
+func (s *Store) Close() {
+	defer time.AfterFunc(closeTimeout, s.links.cutAll).Stop()
+	s.pool.Close()
+	s.stop()
+}
 
 // PoolStats describes the connections to PostgreSQL.
 type PoolStats struct {
@@ -138,6 +160,7 @@ func readAll[T any](ctx context.Context, s *Store, row pgx.RowToFunc[T], sql str
 
 // eachRow visits rows as PostgreSQL sent them. The values last until visit returns.
 func eachRow(ctx context.Context, conn *pgx.Conn, sql string, args []any, visit func(values [][]byte) error) error {
+	defer talk(conn).Unlock()
 	rows, _ := conn.Query(ctx, sql, args...) // the error comes with the rows
 	defer rows.Close()
 	for rows.Next() {

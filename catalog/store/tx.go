@@ -4,17 +4,25 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
+
+// pulseInterval is well within idle_in_transaction_session_timeout.
+const pulseInterval = 2 * time.Second
 
 // Tx is a transaction. Methods that only write are queued, and go out with the next read or with the
 // commit, which is also where their errors appear.
 //
 // To rule out deadlocks, take locks in this order: databases by name, tables by name.
+//
+// PostgreSQL ends a transaction that falls silent, or a frozen server would hold up all the others. One that
+// is merely busy, as with a slow object store, keeps up a pulse.
 type Tx struct {
 	ctx    context.Context
 	store  *Store
+	pulse  *time.Timer
 	conn   *pgx.Conn
 	queue  pgx.Batch
 	events []*Change
@@ -48,18 +56,42 @@ func (s *Store) attempt(ctx context.Context, change func(*Tx) error) (dead bool,
 	defer conn.Release()
 	tx := &Tx{ctx: ctx, store: s, conn: conn.Conn()}
 	tx.exec("BEGIN")
-	if err = change(tx); err == nil {
-		tx.reached = true // a commit that gets no answer may have happened
-		tx.queueTouches()
-		tx.queueEvents()
-		tx.exec("COMMIT")
-		err = tx.Flush()
-	}
+	err = tx.run(change)
 	if err != nil && tx.conn.PgConn().TxStatus() != 'I' {
 		_, _ = tx.conn.Exec(ctx, "ROLLBACK")
 	}
 	return err != nil && !tx.reached && tx.conn.IsClosed() && ctx.Err() == nil, err
 }
+
+func (tx *Tx) run(change func(*Tx) error) error {
+	talking := talk(tx.conn)
+	tx.pulse = time.AfterFunc(pulseInterval, tx.beat)
+	talking.Unlock()
+	defer func() {
+		defer talk(tx.conn).Unlock()
+		tx.pulse.Stop()
+		tx.pulse = nil
+	}()
+	if err := change(tx); err != nil {
+		return err
+	}
+	tx.reached = true // a commit that gets no answer may have happened
+	tx.queueTouches()
+	tx.queueEvents()
+	tx.exec("COMMIT")
+	return tx.Flush()
+}
+
+func (tx *Tx) beat() {
+	defer talk(tx.conn).Unlock()
+	if tx.pulse != nil && tx.conn.Ping(tx.ctx) == nil { // a failure shows in the next statement
+		tx.pulse.Reset(pulseInterval)
+	}
+}
+
+// holdFast lets the transaction keep its locks through any silence. It comes before directories are moved
+// or deleted, which a frozen server would go on doing when it woke.
+func (tx *Tx) holdFast() { tx.exec(`SET LOCAL idle_in_transaction_session_timeout = 0`) }
 
 // Context returns the context that the transaction began with.
 func (tx *Tx) Context() context.Context { return tx.ctx }
@@ -74,6 +106,7 @@ func (tx *Tx) Flush() error {
 	if batch.Len() == 0 {
 		return nil
 	}
+	defer talk(tx.conn).Unlock()
 	err := tx.conn.SendBatch(tx.ctx, &batch).Close()
 	tx.reached = tx.reached || err == nil
 	return translate(err)
