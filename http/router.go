@@ -18,9 +18,14 @@ import (
 	"github.com/skep-lake/skep/catalog/service"
 	"github.com/skep-lake/skep/http/internal/browse"
 	"github.com/skep-lake/skep/internal/access"
+	"github.com/skep-lake/skep/internal/flow"
 )
 
-const readyTimeout = 3 * time.Second
+const (
+	readyTimeout = 3 * time.Second
+	// maxBuffered bounds the bytes of all the responses in progress.
+	maxBuffered = 128 << 20
+)
 
 // Config is what the routes serve.
 type Config struct {
@@ -34,6 +39,8 @@ type Config struct {
 	Metastore http.Handler
 	Metrics   prometheus.Gatherer
 	Logger    *slog.Logger
+	// Draining, if set, is closed once the server has begun to stop.
+	Draining <-chan struct{}
 }
 
 type server struct {
@@ -52,9 +59,10 @@ func NewHandler(config Config) http.Handler {
 	router.Get("/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	router.Get("/readyz", s.ready)
 
-	guarded := router.With(s.guard, s.authorize)
-	guarded.Post(thriftPath, s.serveThrift)
-	guarded.Post(hiveThriftPath, s.serveThrift)
+	calls := router.With(s.guard, s.authorize) // the metastore has a budget of its own
+	calls.Post(thriftPath, s.serveThrift)
+	calls.Post(hiveThriftPath, s.serveThrift)
+	guarded := router.With(s.guard, s.authorize, flow.NewBudget(maxBuffered).Responses)
 	guarded.Method(http.MethodGet, "/metrics", promhttp.HandlerFor(config.Metrics, promhttp.HandlerOpts{}))
 	guarded.Get(apiRoot+"/openapi.json", s.serveOpenAPI)
 	for _, op := range s.operations() {
@@ -78,6 +86,12 @@ func NewHandler(config Config) http.Handler {
 
 // ready asks PostgreSQL each time. The cause goes to the log only, as it names hosts and users.
 func (s *server) ready(w http.ResponseWriter, r *http.Request) {
+	select {
+	case <-s.Draining:
+		http.Error(w, "not ready: the server is stopping", http.StatusServiceUnavailable)
+		return
+	default:
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 	defer cancel()
 	if err := s.Catalog.Store().Ready(ctx); err != nil {

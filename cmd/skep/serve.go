@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -82,17 +83,19 @@ func serve(ctx context.Context, opts serveOptions, stderr io.Writer) error {
 			return err
 		}
 		statements := &hs2.Server{Catalog: service.Local{Service: catalog}, Files: catalog.Files, Guard: guard, Logger: log}
-		parts.Go(func() error { return statements.Serve(parts.ctx, hs2Port) })
 		thrift := server.New(catalog, server.Options{Logger: log, Metrics: metrics, Guard: guard})
-		parts.serve(thriftPort, thrift)
-		parts.serve(httpPort, &http.Server{
+		web := &http.Server{
 			Handler: httpapi.NewHandler(httpapi.Config{
 				Catalog: catalog, Thrift: thriftPort.Addr().(*net.TCPAddr).AddrPort(), Hosts: opts.httpHosts,
-				Guard: guard, Metastore: thrift, Metrics: metrics, Logger: log,
+				Guard: guard, Metastore: thrift, Metrics: metrics, Logger: log, Draining: parts.ctx.Done(),
 			}),
 			MaxHeaderBytes: 64 << 10, ReadTimeout: 10 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
 			ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		})
+		}
+		parts.serve(thriftPort, thrift)
+		parts.serve(hs2Port, statements)
+		parts.serve(httpPort, web)
+		parts.drain(web, thrift, statements)
 
 		at := opts.access.addresses(thriftPort.Addr(), hs2Port.Addr(), httpPort.Addr())
 		fmt.Fprintf(stderr, "skep is ready\n  metastore  %s\n  jdbc       %s\n  http       %s\n  warehouse  %s\n", at.thrift, at.jdbc, at.http, catalog.Warehouse())
@@ -168,10 +171,18 @@ func (s services) serve(listener net.Listener, e endpoint) {
 		}
 		return nil
 	})
+}
+
+// drain shuts the endpoints down when the services end. The last one answers probes until the others have drained.
+func (s services) drain(last endpoint, others ...endpoint) {
 	s.Go(func() error {
 		<-s.ctx.Done()
 		ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(s.ctx), drainTimeout, errors.New("calls were still running, and were cut off"))
 		defer cancel()
-		return e.Shutdown(ctx)
+		var draining errgroup.Group
+		for _, e := range others {
+			draining.Go(func() error { return e.Shutdown(ctx) })
+		}
+		return cmp.Or(draining.Wait(), last.Shutdown(ctx))
 	})
 }

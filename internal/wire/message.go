@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"slices"
 	"unsafe"
 
 	"github.com/apache/thrift/lib/go/thrift"
@@ -13,6 +12,8 @@ import (
 
 // minRead is the least room offered to a read, and so about all that an idle connection holds.
 const minRead = 4 << 10
+
+const maxCallList = 2_000_000
 
 // Message is one call or reply.
 type Message struct {
@@ -37,14 +38,21 @@ func AppendMessageHeader(b []byte, name string, typ thrift.TMessageType, seq int
 
 // Reader splits an unframed stream into messages.
 type Reader struct {
-	source io.Reader
-	limit  int
+	source  io.Reader
+	limit   int
+	maxList int
 	// buf starts at the next message. Its bytes are never overwritten, so strings may point into it.
 	buf []byte
 }
 
 // NewReader returns a Reader that refuses messages of more than limit bytes.
 func NewReader(source io.Reader, limit int) *Reader { return &Reader{source: source, limit: limit} }
+
+// NewCallReader is NewReader for a server, which also refuses a list or map that is longer than any that
+// an engine sends.
+func NewCallReader(source io.Reader, limit int) *Reader {
+	return &Reader{source: source, limit: limit, maxList: maxCallList}
+}
 
 // Wait blocks until the next message has begun to arrive.
 func (r *Reader) Wait() error {
@@ -55,7 +63,7 @@ func (r *Reader) Wait() error {
 // Next returns the next message. After an error the stream is unusable, and the message holds as
 // much of the header as was read.
 func (r *Reader) Next() (Message, error) {
-	c := cursor{data: r.view(), more: r.more}
+	c := cursor{data: r.view(), more: r.more, maxList: r.maxList}
 	version := uint32(c.int(4))
 	if c.err == nil && version&thrift.VERSION_MASK != thrift.VERSION_1 {
 		return Message{}, fmt.Errorf("%w: expected the binary protocol, unframed and without SASL or TLS", ErrMalformed)
@@ -86,7 +94,7 @@ func (r *Reader) more(n int) (string, error) {
 			if growth < 4<<20 {
 				growth *= 3
 			}
-			r.buf = slices.Grow(r.buf, max(growth, minRead))
+			r.buf = append(make([]byte, 0, len(r.buf)+max(min(growth, r.limit-len(r.buf)), minRead)), r.buf...)
 		}
 		read, err := r.source.Read(r.buf[len(r.buf):cap(r.buf)])
 		if r.buf = r.buf[:len(r.buf)+read]; err != nil && len(r.buf) < n {

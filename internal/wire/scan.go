@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 
@@ -15,6 +16,8 @@ type cursor struct {
 	err  error
 	// more, if set, returns data grown to at least n bytes.
 	more func(n int) (string, error)
+	// maxList, unless 0, is the most elements that skip lets a container have.
+	maxList int
 }
 
 func (c *cursor) fail(err error) {
@@ -83,6 +86,16 @@ func (c *cursor) length() int {
 	return n
 }
 
+// count is length for a container that is skipped.
+func (c *cursor) count() int {
+	if c.maxList > 0 && c.has(4) {
+		if n := int(int32(binary.BigEndian.Uint32([]byte(c.data[c.pos : c.pos+4])))); n > c.maxList {
+			c.fail(fmt.Errorf("%w: a list or map has %d elements, and the limit is %d", ErrTooLarge, n, c.maxList))
+		}
+	}
+	return c.length()
+}
+
 func (c *cursor) string() string { return c.take(c.length()) }
 
 // typeAfterStrings is typ, after passing quickly over string fields, which are most of a message.
@@ -114,12 +127,12 @@ func (c *cursor) skip(typ thrift.TType, depth int) {
 		}
 	case thrift.LIST, thrift.SET:
 		elem := c.typ()
-		for n := c.length(); n > 0 && c.err == nil; n-- {
+		for n := c.count(); n > 0 && c.err == nil; n-- {
 			c.skip(elem, depth+1)
 		}
 	case thrift.MAP:
 		key, elem := c.typ(), c.typ()
-		for n := c.length(); n > 0 && c.err == nil; n-- {
+		for n := c.count(); n > 0 && c.err == nil; n-- {
 			c.skip(key, depth+1)
 			c.skip(elem, depth+1)
 		}

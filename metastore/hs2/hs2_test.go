@@ -135,12 +135,13 @@ func TestLimits(t *testing.T) {
 	}
 
 	const plain = "\x01\x00\x00\x00\x05PLAIN\x05\x00\x00\x00\x04\x00u\x00p"
+	const huge = "\x80\x01\x00\x01\x7f\xff\xff\xff"
 	for sent, want := range map[string]string{
-		"\x01\x00\x00\x00\x06GSSAPI":       "use PLAIN",
-		"\x01\x7f\xff\xff\xff":             "over the limit",
-		plain + "\x7f\xff\xff\xff":         "\x05\x00\x00\x00\x00",
-		"\x80\x01\x00\x01\x7f\xff\xff\xff": "",
-		"GET / HTTP/1.1\r\n\r\n":           "",
+		"\x01\x00\x00\x00\x06GSSAPI":      "use PLAIN",
+		"\x01\x7f\xff\xff\xff":            "over the limit",
+		plain + "\x7f\xff\xff\xff" + huge: "the limit is 17 MiB",
+		huge:                              "the limit is 17 MiB",
+		"GET / HTTP/1.1\r\n\r\n":          "binary protocol",
 	} {
 		socket := must(net.Dial("tcp", address))
 		must(io.WriteString(socket, sent))

@@ -21,6 +21,19 @@ type operation struct {
 	// metadata means that an empty value is NULL, and that column names may end in a type.
 	metadata bool
 	fetched  int
+	// size is about the memory that the rows hold.
+	size int
+}
+
+func sizeOf(result *ddl.Result) (size int) {
+	const sliceSize, stringSize = 24, 16
+	for _, row := range result.Rows {
+		size += sliceSize
+		for _, value := range row {
+			size += stringSize + len(value)
+		}
+	}
+	return size
 }
 
 // start runs an operation to its end. A nil result is an operation without rows.
@@ -43,7 +56,9 @@ func (c *connection) start(handle *cli.TSessionHandle, kind cli.TOperationType, 
 	started := &cli.TOperationHandle{OperationId: newHandle(), OperationType: kind, HasResultSet: result != nil}
 	// Clients that never close a statement lose nothing by it unless it has rows.
 	if result != nil {
-		c.operations[operationKey(started)] = &operation{session: session, result: result, metadata: kind != cli.TOperationType_EXECUTE_STATEMENT}
+		c.operations[operationKey(started)] = &operation{
+			session: session, result: result, size: sizeOf(result), metadata: kind != cli.TOperationType_EXECUTE_STATEMENT,
+		}
 	}
 	return status(nil), started
 }
@@ -55,7 +70,7 @@ func (c *connection) operation(handle *cli.TOperationHandle) (*operation, error)
 		return &operation{result: &ddl.Result{Columns: []string{"result"}}}, nil
 	}
 	if op := c.operations[operationKey(handle)]; op != nil {
-		return op, nil
+		return op, c.read("fetch rows", func() error { return nil })
 	}
 	return nil, errNoOperation
 }
@@ -106,7 +121,7 @@ func (op *operation) column(i int) (string, cli.TTypeId) {
 func (c *connection) GetResultSetMetadata(_ context.Context, req *cli.TGetResultSetMetadataReq) (*cli.TGetResultSetMetadataResp, error) {
 	op, err := c.operation(req.OperationHandle)
 	reply := &cli.TGetResultSetMetadataResp{Status: status(err), Schema: &cli.TTableSchema{}}
-	for i := 0; op != nil && i < len(op.result.Columns); i++ {
+	for i := 0; err == nil && i < len(op.result.Columns); i++ {
 		name, typ := op.column(i)
 		reply.Schema.Columns = append(reply.Schema.Columns, &cli.TColumnDesc{
 			ColumnName: name, Position: int32(i + 1),
@@ -120,7 +135,7 @@ func (c *connection) FetchResults(_ context.Context, req *cli.TFetchResultsReq) 
 	op, err := c.operation(req.OperationHandle)
 	reply := &cli.TFetchResultsResp{Status: status(err), HasMoreRows: new(false), Results: &cli.TRowSet{}}
 	switch {
-	case op == nil:
+	case err != nil:
 	case req.FetchType == fetchLogs:
 		reply.Results.Columns = []*cli.TColumn{{StringVal: &cli.TStringColumn{}}}
 	default:

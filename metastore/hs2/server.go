@@ -7,11 +7,8 @@ package hs2
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"log/slog"
 	"net"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -21,23 +18,23 @@ import (
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/internal/access"
 	"github.com/skep-lake/skep/internal/ddl"
+	"github.com/skep-lake/skep/internal/flow"
+	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/internal/wire"
-	"github.com/skep-lake/skep/metastore/internal/sasl"
+	"github.com/skep-lake/skep/metastore/internal/port"
 )
 
 // Limits. Those on sessions and operations hold for each connection.
 const (
-	maxConnections = 1024
-	maxSessions    = 16
-	maxOperations  = 64
-	maxMessage     = ddl.MaxLength + 1<<20
-	maxFetch       = 100_000
+	maxSessions   = 16
+	maxOperations = 64
+	maxMessage    = ddl.MaxLength + 1<<20
+	maxFetch      = 100_000
+	// maxBuffered bounds the bytes of all the calls in progress and the rows yet to be fetched.
+	maxBuffered = 256 << 20
 
-	handshakeTimeout = 30 * time.Second
 	idleTimeout      = 4 * time.Hour
-	transferTimeout  = 2 * time.Minute
 	statementTimeout = 30 * time.Minute
-	acceptPause      = 100 * time.Millisecond
 )
 
 // Catalog is what the endpoint translates onto.
@@ -54,90 +51,63 @@ type Server struct {
 	Guard *access.Guard
 	// Logger defaults to slog's.
 	Logger *slog.Logger
+
+	once   sync.Once
+	port   *port.Port
+	cancel context.CancelFunc
 }
 
-// Serve accepts connections until ctx ends, then closes the listener and waits for them to close.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	logger := cmp.Or(s.Logger, slog.Default())
-	var connections sync.WaitGroup
-	defer connections.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	context.AfterFunc(ctx, func() { listener.Close() })
-
-	slots := make(chan struct{}, maxConnections)
-	for {
-		socket, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return nil
-		} else if err != nil {
-			logger.Warn("cannot accept a HiveServer2 connection", "error", err)
-			time.Sleep(acceptPause)
-			continue
-		}
-		select {
-		case slots <- struct{}{}:
-			connections.Go(func() {
-				defer func() { <-slots }()
-				s.handle(ctx, socket, logger.With("client", socket.RemoteAddr()))
-			})
-		default:
-			logger.Warn("refused a HiveServer2 connection", "client", socket.RemoteAddr(), "limit", maxConnections)
-			socket.Close()
-		}
-	}
+func (s *Server) start() *port.Port {
+	s.once.Do(func() {
+		ctx, cancel := context.WithCancel(context.Background())
+		s.cancel, s.port = cancel, port.New(port.Config{
+			Name: "hs2", Guard: s.Guard, AnyPassword: true, Logger: cmp.Or(s.Logger, slog.Default()),
+			MaxMessage: maxMessage, Budget: flow.NewBudget(maxBuffered), IdleTimeout: idleTimeout,
+			Open: func(client *port.Client) port.Handler { return s.open(ctx, client) },
+		})
+	})
+	return s.port
 }
 
-func (s *Server) handle(ctx context.Context, socket net.Conn, logger *slog.Logger) {
-	defer socket.Close()
-	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	defer func() {
-		if cause := recover(); cause != nil {
-			logger.Error("a HiveServer2 call panicked", "cause", cause, "stack", string(debug.Stack()))
-		}
-	}()
-	if err := s.converse(ctx, socket); !errors.Is(err, io.EOF) && ctx.Err() == nil {
-		logger.Warn("closed a HiveServer2 connection", "error", err)
-	}
+// Serve accepts connections until Shutdown, and then returns nil.
+func (s *Server) Serve(listener net.Listener) error { return s.start().Serve(listener) }
+
+// Shutdown stops accepting, closes idle connections, and lets the statements in progress finish and
+// answer. If ctx ends first, it cancels them.
+func (s *Server) Shutdown(ctx context.Context) error {
+	err := s.start().Shutdown(ctx)
+	s.cancel()
+	return err
 }
 
-func (s *Server) converse(ctx context.Context, socket net.Conn) error {
-	if err := socket.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
-		return err
-	}
-	client, err := sasl.Accept(ctx, socket, s.Guard, "hs2", maxMessage)
-	if err != nil {
-		return err
-	}
-	processor := hiveserver.NewTCLIServiceProcessor(newConnection(s, client))
-	calls := wire.NewReader(client, client.MaxMessage)
-	within := func(limit time.Duration) error { return socket.SetDeadline(time.Now().Add(limit)) }
-	for {
-		if err := cmp.Or(within(idleTimeout), calls.Wait(), within(transferTimeout)); err != nil {
-			return err
-		}
-		call, err := calls.Next()
+func (s *Server) open(ctx context.Context, client *port.Client) port.Handler {
+	c := newConnection(s, client)
+	// Its table of methods is large for a connection that never calls.
+	processor := sync.OnceValue(func() thrift.TProcessor { return hiveserver.NewTCLIServiceProcessor(c) })
+	return func(call wire.Message) error {
+		reply, err := answer(ctx, processor(), call)
 		if err != nil {
-			return err
+			return client.Fail(call, thrift.INTERNAL_ERROR, err)
 		}
-		reply := answer(ctx, processor, call)
-		if err := within(transferTimeout); err != nil {
-			return err
+		client.Kept = 0
+		for _, op := range c.operations {
+			client.Kept += op.size
 		}
-		if _, err := client.Write(reply); err != nil {
-			return err
-		}
+		client.Stream.Hold(cap(reply) + len(reply)) // a SASL frame is a copy
+		_, err = client.Write(reply)
+		return err
 	}
 }
 
 // answer gives the generated decoder only a message that has arrived whole, so no declared length
 // can make it allocate more than in proportion to the bytes sent.
-func answer(ctx context.Context, processor thrift.TProcessor, call wire.Message) []byte {
+func answer(ctx context.Context, processor thrift.TProcessor, call wire.Message) (reply []byte, err error) {
+	defer panics.Catch(&err)
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	in, out := thrift.NewTMemoryBuffer(), thrift.NewTMemoryBuffer()
 	in.Write(append(wire.AppendMessageHeader(nil, call.Name, call.Type, call.Seq), call.Body...))
 	// A failure has been written to out as an exception.
 	_, _ = processor.Process(ctx, thrift.NewTBinaryProtocolConf(in, nil), thrift.NewTBinaryProtocolConf(out, nil))
-	return out.Bytes()
+	return out.Bytes(), nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/internal/access"
 	"github.com/skep-lake/skep/internal/ddl"
-	"github.com/skep-lake/skep/metastore/internal/sasl"
+	"github.com/skep-lake/skep/metastore/internal/port"
 )
 
 // Versions before 6 send results row by row, which no client has needed since Hive 0.13.
@@ -32,12 +32,12 @@ var (
 // A connection serves one client's calls, one at a time. Its maps are keyed by a handle's GUID.
 type connection struct {
 	server     *Server
-	client     *sasl.Client
+	client     *port.Client
 	sessions   map[string]*ddl.Session
 	operations map[string]*operation
 }
 
-func newConnection(server *Server, client *sasl.Client) *connection {
+func newConnection(server *Server, client *port.Client) *connection {
 	return &connection{server, client, map[string]*ddl.Session{}, map[string]*operation{}}
 }
 

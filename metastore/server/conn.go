@@ -3,97 +3,32 @@ package server
 import (
 	"bufio"
 	"errors"
-	"fmt"
-	"net"
-	"runtime/debug"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/skep-lake/skep/catalog"
-	"github.com/skep-lake/skep/internal/access"
+	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/internal/wire"
 	"github.com/skep-lake/skep/metastore/internal/api"
-)
-
-// The states of a connection.
-const (
-	idle int32 = iota
-	busy
-	closed
+	"github.com/skep-lake/skep/metastore/internal/port"
 )
 
 type conn struct {
-	server *Server
-	socket net.Conn
-	stream stream
-	who    access.Identity
-	state  atomic.Int32
-	// received counts this connection's part of Server.buffered.
-	received int64
-	// hasDeadline is set while reads have one.
-	hasDeadline bool
-	session     session
+	server  *Server
+	client  *port.Client
+	session session
 }
+
+const writerSize = 256 << 10
 
 // A reply that fits the buffer takes one write. Idle connections hold none.
-var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
-
-func (c *conn) serve() {
-	defer c.forget()
-	reader := c.admit()
-	for reader != nil && reader.Wait() == nil && c.state.CompareAndSwap(idle, busy) {
-		message, err := reader.Next()
-		if errors.Is(err, wire.ErrMalformed) || errors.Is(err, wire.ErrTooLarge) {
-			c.server.log.Warn("closing a Thrift connection", "client", c.socket.RemoteAddr().String(), "error", err)
-			_ = c.reply(message, failure(thrift.PROTOCOL_ERROR, err.Error()))
-		}
-		if err != nil || c.handle(message) != nil {
-			return
-		}
-		c.forget()
-		if c.state.Store(idle); c.server.closing.Load() {
-			return
-		}
-	}
-}
-
-func (c *conn) forget() {
-	c.server.buffered.Add(-c.received)
-	c.received = 0
-}
-
-func (c *conn) Read(p []byte) (int, error) {
-	if midway := c.state.Load() == busy; midway || c.hasDeadline {
-		var deadline time.Time
-		if c.hasDeadline = midway; midway {
-			deadline = time.Now().Add(stallTimeout)
-		}
-		if err := c.stream.SetReadDeadline(deadline); err != nil {
-			return 0, err
-		}
-	}
-	n, err := c.stream.Read(p)
-	c.received += int64(n)
-	// Small calls go on being served.
-	if c.server.buffered.Add(int64(n)) > maxBuffered && c.received > 1<<20 {
-		return 0, fmt.Errorf("%w: the server is receiving too many large requests at once", wire.ErrTooLarge)
-	}
-	return n, err
-}
-
-func (c *conn) Write(p []byte) (int, error) {
-	if err := c.stream.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
-		return 0, err
-	}
-	return c.stream.Write(p)
-}
+var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, writerSize) }}
 
 // handle returns an error only if the connection is of no more use.
 func (c *conn) handle(message wire.Message) error {
-	if c.server.guard.Revoked(c.who) {
+	if c.server.guard.Revoked(c.client.Who) {
 		return errRevoked
 	}
 	m := c.server.methods[message.Name]
@@ -117,12 +52,7 @@ func (c *conn) handle(message wire.Message) error {
 }
 
 func (c *conn) run(m *served, args string) (result reply, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			c.server.log.Error("panic in a Thrift call", "method", m.Name, "cause", cause, "stack", string(debug.Stack()))
-			err = errors.New("internal error; see the server's log")
-		}
-	}()
+	defer panics.Catch(&err)
 	s := c.server
 	return m.run(&call{ctx: s.ctx, server: s, service: s.service, store: s.service.Store(), session: &c.session}, args)
 }
@@ -148,15 +78,16 @@ func (c *conn) refusal(m api.Method, err error) reply {
 }
 
 func failure(typ int32, message string) reply {
-	return reply{exception: true, head: wire.Append(nil, &wire.ApplicationError{Message: message, Type: typ})}
+	return reply{exception: true, head: port.Failure(typ, message)}
 }
 
 func (c *conn) reply(to wire.Message, r reply) error {
 	if to.Type == thrift.ONEWAY {
 		return nil
 	}
+	c.client.Stream.Hold(writerSize + r.size())
 	w := writers.Get().(*bufio.Writer)
-	w.Reset(c)
+	w.Reset(c.client)
 	defer func() {
 		w.Reset(nil)
 		writers.Put(w)

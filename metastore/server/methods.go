@@ -63,7 +63,16 @@ type reply struct {
 
 type list interface {
 	Write(*bufio.Writer) error
+	Size() int
 	Close()
+}
+
+// size is the memory that a reply holds.
+func (r reply) size() int {
+	if r.list != nil {
+		return cap(r.head) + r.list.Size()
+	}
+	return cap(r.head)
 }
 
 func (r reply) close() {

@@ -19,16 +19,15 @@ const maxUnknownNames = 200
 var methodName = regexp.MustCompile(`^\w{1,80}$`)
 
 type metrics struct {
-	duration    *prometheus.HistogramVec
-	errors      *prometheus.CounterVec
-	unknown     *prometheus.CounterVec
-	connections prometheus.Gauge
+	duration *prometheus.HistogramVec
+	errors   *prometheus.CounterVec
+	unknown  *prometheus.CounterVec
 
 	mu           sync.Mutex
 	unknownNames map[string]bool
 }
 
-func newMetrics(registry prometheus.Registerer, s *store.Store) *metrics {
+func newMetrics(registry prometheus.Registerer, s *store.Store, connections func() int) *metrics {
 	with := promauto.With(registry)
 	for state, of := range map[string]func(store.PoolStats) int32{
 		"in_use": func(p store.PoolStats) int32 { return p.InUse },
@@ -42,6 +41,8 @@ func newMetrics(registry prometheus.Registerer, s *store.Store) *metrics {
 	with.NewCounterFunc(prometheus.CounterOpts{
 		Name: "skep_postgres_wait_seconds_total", Help: "Time spent waiting for a connection to PostgreSQL.",
 	}, func() float64 { return s.PoolStats().Waited.Seconds() })
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "skep_thrift_connections", Help: "Open Thrift connections."},
+		func() float64 { return float64(connections()) })
 	if registry != nil {
 		registry.MustRegister(lockGauges{s})
 	}
@@ -56,7 +57,6 @@ func newMetrics(registry prometheus.Registerer, s *store.Store) *metrics {
 		unknown: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "skep_thrift_unknown_methods_total", Help: "Calls of methods that are not served.",
 		}, []string{"method"}),
-		connections:  with.NewGauge(prometheus.GaugeOpts{Name: "skep_thrift_connections", Help: "Open Thrift connections."}),
 		unknownNames: map[string]bool{},
 	}
 }

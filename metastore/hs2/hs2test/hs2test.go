@@ -2,6 +2,8 @@
 package hs2test
 
 import (
+	"context"
+	"errors"
 	"net"
 	"testing"
 
@@ -19,9 +21,9 @@ func Start(t testing.TB, m *metastoretest.Metastore) string {
 	}
 	server := &hs2.Server{Catalog: service.Local{Service: m.Service}, Files: m.Service.Files, Logger: m.Config.Logger}
 	served := make(chan error)
-	go func() { served <- server.Serve(t.Context(), listener) }()
+	go func() { served <- server.Serve(listener) }()
 	t.Cleanup(func() {
-		if err := <-served; err != nil {
+		if err := errors.Join(server.Shutdown(context.Background()), <-served); err != nil {
 			t.Error(err)
 		}
 	})

@@ -20,7 +20,7 @@ const (
 
 // A Client is the server's side of a connection, as a stream of Thrift messages.
 type Client struct {
-	net.Conn
+	io.ReadWriter
 	Who access.Identity
 	// Claimed is the name that the client sent, which only Who can vouch for.
 	Claimed string
@@ -29,14 +29,14 @@ type Client struct {
 }
 
 // Accept finds out who a new client is, by its certificate or by SASL. A client may also do without
-// SASL. Without a guard any password will do.
-func Accept(ctx context.Context, socket net.Conn, guard *access.Guard, port string, maxMessage int) (*Client, error) {
+// SASL. Without a guard any password will do. The socket's bytes are read and written through stream.
+func Accept(ctx context.Context, socket net.Conn, stream io.ReadWriter, guard *access.Guard, port string, maxMessage int) (*Client, error) {
 	if guard == nil {
-		return accept(ctx, socket, nil, port, maxMessage)
+		return accept(ctx, socket, stream, nil, port, maxMessage)
 	}
 	// Unlike a deadline, this is not put off by what the client sends.
 	eviction := time.AfterFunc(strangerLifetime, func() { socket.Close() })
-	client, err := accept(ctx, socket, guard, port, maxMessage)
+	client, err := accept(ctx, socket, stream, guard, port, maxMessage)
 	if err == nil && client.Who.Name == "" {
 		client.MaxMessage = strangerMaxMessage
 	} else {
@@ -45,8 +45,8 @@ func Accept(ctx context.Context, socket net.Conn, guard *access.Guard, port stri
 	return client, err
 }
 
-func accept(ctx context.Context, socket net.Conn, guard *access.Guard, port string, maxMessage int) (*Client, error) {
-	in := bufio.NewReader(socket)
+func accept(ctx context.Context, socket net.Conn, stream io.ReadWriter, guard *access.Guard, port string, maxMessage int) (*Client, error) {
+	in := bufio.NewReader(stream)
 	first, err := in.Peek(1)
 	if err != nil {
 		return nil, err
@@ -57,18 +57,18 @@ func accept(ctx context.Context, socket net.Conn, guard *access.Guard, port stri
 	}
 	if first[0] != statusStart {
 		who, err := guard.Identify(ctx, peer, nil)
-		return &Client{Conn: peeked{socket, in}, Who: who, MaxMessage: maxMessage}, err
+		return &Client{ReadWriter: peeked{in, stream}, Who: who, MaxMessage: maxMessage}, err
 	}
 	login, err := readLogin(in)
 	if err != nil {
-		return nil, refuse(socket, err)
+		return nil, refuse(stream, err)
 	}
 	who, err := guard.Identify(ctx, peer, login)
 	if err != nil {
-		return nil, refuse(socket, err)
+		return nil, refuse(stream, err)
 	}
-	_, err = socket.Write(appendMessage(nil, statusComplete, ""))
-	return &Client{Conn: newFrames(socket, in, maxMessage), Who: who, Claimed: login.User, MaxMessage: maxMessage}, err
+	_, err = stream.Write(appendMessage(nil, statusComplete, ""))
+	return &Client{ReadWriter: newFrames(in, stream), Who: who, Claimed: login.User, MaxMessage: maxMessage}, err
 }
 
 func refuse(socket io.Writer, err error) error {
@@ -81,8 +81,6 @@ func refuse(socket io.Writer, err error) error {
 }
 
 type peeked struct {
-	net.Conn
-	in io.Reader
+	io.Reader
+	io.Writer
 }
-
-func (c peeked) Read(p []byte) (int, error) { return c.in.Read(p) }

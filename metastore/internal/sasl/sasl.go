@@ -15,13 +15,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"strings"
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/internal/access"
-	"github.com/skep-lake/skep/internal/wire"
 )
 
 const (
@@ -50,13 +48,21 @@ func SignIn(socket net.Conn, login access.Login) (net.Conn, error) {
 	case err != nil:
 		return nil, err
 	case status == statusComplete:
-		return newFrames(socket, in, math.MaxInt32), nil
+		return framedConn{socket, newFrames(in, socket)}, nil
 	case status == statusBad:
 		return nil, catalog.Errorf(catalog.ErrDenied, "%s", reason)
 	default:
 		return nil, errors.New(reason)
 	}
 }
+
+type framedConn struct {
+	net.Conn
+	frames *frames
+}
+
+func (c framedConn) Read(p []byte) (int, error)  { return c.frames.Read(p) }
+func (c framedConn) Write(p []byte) (int, error) { return c.frames.Write(p) }
 
 func readLogin(in io.Reader) (*access.Login, error) {
 	_, asked, err := readMessage(in)
@@ -101,31 +107,27 @@ func appendMessage(b []byte, status byte, payload string) []byte {
 
 // frames takes the lengths out of what it reads, and sends each write as one frame.
 type frames struct {
-	net.Conn
 	frame io.LimitedReader
-	limit int
+	out   io.Writer
 }
 
-func newFrames(socket net.Conn, in io.Reader, limit int) *frames {
-	return &frames{socket, io.LimitedReader{R: in}, limit}
-}
+func newFrames(in io.Reader, out io.Writer) *frames { return &frames{io.LimitedReader{R: in}, out} }
 
+// Read holds no frame in memory, so only the messages in them need a limit.
 func (f *frames) Read(p []byte) (int, error) {
 	for f.frame.N == 0 {
 		var size uint32
 		if err := binary.Read(f.frame.R, binary.BigEndian, &size); err != nil {
 			return 0, err
 		}
-		if f.frame.N = int64(size); f.frame.N > int64(f.limit) {
-			return 0, fmt.Errorf("%w: the limit of a frame is %d MiB", wire.ErrTooLarge, f.limit>>20)
-		}
+		f.frame.N = int64(size)
 	}
 	return f.frame.Read(p)
 }
 
 func (f *frames) Write(p []byte) (int, error) {
 	frame := binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(p)), uint32(len(p)))
-	if _, err := f.Conn.Write(append(frame, p...)); err != nil {
+	if _, err := f.out.Write(append(frame, p...)); err != nil {
 		return 0, err
 	}
 	return len(p), nil

@@ -38,7 +38,7 @@ func TestOnlyUsersMayStay(t *testing.T) {
 			near, far := net.Pipe()
 			defer near.Close()
 			go c.greet(far)
-			if client, err := Accept(t.Context(), onLoopback{near}, guard, "test", 1<<30); err == nil && (client.MaxMessage == 1<<30) != c.stays {
+			if client, err := Accept(t.Context(), onLoopback{near}, near, guard, "test", 1<<30); err == nil && (client.MaxMessage == 1<<30) != c.stays {
 				t.Errorf("%s: messages of up to %d bytes", name, client.MaxMessage)
 			}
 			time.Sleep(strangerLifetime + time.Second)
@@ -62,7 +62,7 @@ func FuzzLoginAndFrames(f *testing.F) {
 			t.Errorf("%+v was not sent", login)
 		}
 		rest := in.Len()
-		if data, _ := io.ReadAll(newFrames(nil, in, 1<<20)); len(data) > max(0, rest-4) {
+		if data, _ := io.ReadAll(newFrames(in, nil)); len(data) > max(0, rest-4) {
 			t.Errorf("%d bytes came of %d", len(data), rest)
 		}
 	})
