@@ -33,6 +33,8 @@ func newMessages(c *store.Change) (m messages, err error) {
 	switch c.Type {
 	case EventCreateTable:
 		m.common["files"] = []string{}
+	case EventInsert:
+		m.common["partKeyVals"] = partitionSpec{}
 	case EventAddPartition:
 		m.common["partitionFiles"] = []string{}
 	case EventAlterTable, EventAlterPartition:

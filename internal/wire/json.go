@@ -1,11 +1,11 @@
 package wire
 
 import (
-	"encoding/json"
 	"math"
 	"strconv"
 
 	"github.com/apache/thrift/lib/go/thrift"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 var jsonTypeNames = map[thrift.TType]string{
@@ -91,7 +91,8 @@ func appendJSONType(b []byte, typ thrift.TType) []byte {
 	return append(append(b, name...), ',')
 }
 
+// appendJSONString escapes no more than it must: Hive 3's Thrift reads no escape beyond \u00ff.
 func appendJSONString(b []byte, s string) []byte {
-	quoted, _ := json.Marshal(s) // strings always marshal
-	return append(b, quoted...)
+	b, _ = jsontext.AppendQuote(b, s) // bytes that are not UTF-8 are replaced
+	return b
 }

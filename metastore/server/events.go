@@ -27,16 +27,16 @@ type fireEventRequest struct {
 }
 
 type insertData struct {
-	Replace bool
-	Files   []string
-	Values  []string `thrift:"5"`
+	Replace          bool
+	Files, Checksums []string
+	Values           []string `thrift:"5"`
 }
 
 // decodeInsert also reads Hive 2's form, in which the first field is the files.
 func decodeInsert(encoded wire.Encoded[insertData]) (*insertData, error) {
-	var old struct{ Files []string }
+	var old struct{ Files, Checksums []string }
 	if err := wire.Decode(string(encoded), &old); err != nil || old.Files != nil {
-		return &insertData{Files: old.Files}, err
+		return &insertData{Files: old.Files, Checksums: old.Checksums}, err
 	}
 	return encoded.Decode()
 }
@@ -87,6 +87,9 @@ func fireEvent(c *call, q *fireEventRequest) (api.Response[[]int64], error) {
 	}
 	inserts := make([]service.Insert, len(q.Data.Inserts))
 	for i, data := range q.Data.Inserts {
+		for j := range min(len(data.Files), len(data.Checksums)) {
+			data.Files[j] += "#" + data.Checksums[j]
+		}
 		inserts[i] = service.Insert{Values: data.Values, Files: data.Files, Replace: data.Replace}
 	}
 	return response(c.service.LogInserts(c.ctx, tableName(q.Catalog, q.Database, q.Table), inserts))
