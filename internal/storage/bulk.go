@@ -8,7 +8,6 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -60,7 +59,7 @@ func mkdirUnsynced(dir string) (made []string, err error) {
 	return made, err
 }
 
-// RemoveMany is RemoveAll for many directories, with MkdirMany's saving.
+// RemoveMany is RemoveAll for many directories, with MkdirMany's saving. It follows no link below the root.
 func RemoveMany(ctx context.Context, tree FS, dirs []string) error {
 	l, isLocal := tree.(local)
 	if !isLocal {
@@ -68,14 +67,10 @@ func RemoveMany(ctx context.Context, tree FS, dirs []string) error {
 	}
 	changed := make([][]string, len(dirs))
 	err := each(len(dirs), remoteWorkers, func(i int) error {
-		dir, err := l.path(ctx, dirs[i])
-		if err != nil {
-			return err
-		}
-		if changed[i] = []string{dir}; syscall.Rmdir(dir) == nil {
-			return nil
-		}
-		return os.RemoveAll(dir)
+		return unlessMissing(l.inParent(ctx, dirs[i], func(parent pinned, name string) error {
+			changed[i] = []string{filepath.Join(parent.path, name)}
+			return parent.removeAll(name)
+		}))
 	})
 	return errors.Join(err, syncParents(changed))
 }
@@ -84,8 +79,7 @@ func RemoveMany(ctx context.Context, tree FS, dirs []string) error {
 // a file or link of that name alone, and a crash may undo it.
 func RemoveIfEmpty(ctx context.Context, tree FS, dir string) bool {
 	if l, isLocal := tree.(local); isLocal {
-		dir, err := l.path(ctx, dir)
-		return err == nil && unlessMissing(syscall.Rmdir(dir)) == nil
+		return unlessMissing(l.inParent(ctx, dir, pinned.rmdir)) == nil
 	}
 	entries, err := tree.List(ctx, dir)
 	return err == nil && len(entries) == 0 && tree.Remove(ctx, dir) == nil

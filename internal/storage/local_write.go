@@ -92,6 +92,10 @@ func (l local) MkdirAll(ctx context.Context, dir string) error {
 }
 
 func (l local) Rename(ctx context.Context, from, to string) error {
+	return l.rename(ctx, from, to, os.Rename)
+}
+
+func (l local) rename(ctx context.Context, from, to string, move func(source, target string) error) error {
 	source, sourceErr := l.path(ctx, from)
 	target, targetErr := l.path(ctx, to)
 	if err := errors.Join(sourceErr, targetErr); err != nil {
@@ -106,7 +110,7 @@ func (l local) Rename(ctx context.Context, from, to string) error {
 	if err := mkdirAll(filepath.Dir(target)); err != nil {
 		return err
 	}
-	if err := os.Rename(source, target); err != nil {
+	if err := move(source, target); err != nil {
 		return err
 	}
 	return errors.Join(removeChecksum(source), syncParent(source), syncParent(target))
