@@ -17,7 +17,7 @@ CREATE INDEX databases_location ON databases USING spgist (location);
 
 CREATE TABLE tables (
     id                 bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    -- A new random number whenever the set of partition names changes.
+    -- A new random number whenever its partitions or its name change.
     partitions_version bigint NOT NULL,
     last_access        integer NOT NULL,
     -- Whether its files must never be deleted. This can be true of a table that reads as managed.

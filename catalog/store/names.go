@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/binary"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -21,36 +19,6 @@ func readList[T any](ctx context.Context, s *Store, add func(*List[T], [][]byte)
 	if err != nil {
 		list.Close()
 		return nil, err
-	}
-	return list, nil
-}
-
-// versionedNames is all the table names of a database, or all the partition names of a table.
-type versionedNames struct {
-	version int64
-	count   int
-	records []byte
-}
-
-// allNames answers from the cache if the owner's version is still the cached one, and otherwise reads
-// the names. Both happen in one statement, and so in one snapshot. The statement takes the cached
-// version last, and returns rows of names and the current version. Without an owner there is no list.
-func (s *Store) allNames(ctx context.Context, owner catalog.TableName, sql string, args ...any) (*List[string], error) {
-	known, _ := s.names.get(owner)
-	var version int64
-	list, err := readList(ctx, s, func(l *List[string], values [][]byte) error {
-		version = int64(binary.BigEndian.Uint64(values[1]))
-		return l.addNames(values)
-	}, sql, append(args, known.version)...)
-	switch {
-	case err != nil || version == 0:
-		list.Close()
-		return nil, err
-	case version == known.version:
-		list.Close()
-		return &List[string]{count: known.count, prefixes: []string{""}, records: known.records}, nil
-	case list.file == nil:
-		s.names.put(cloneName(owner), versionedNames{version, list.count, slices.Clone(list.records)}, len(list.records))
 	}
 	return list, nil
 }

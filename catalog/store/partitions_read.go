@@ -77,27 +77,28 @@ func (s *Store) CountPartitions(ctx context.Context, name catalog.TableName, sel
 }
 
 // allPartitionNames joins names in runs: one row for each costs twice the time, and one for all has no bound.
-const allPartitionNames = `WITH RECURSIVE t AS (SELECT id, partitions_version AS version FROM tables WHERE database = $1 AND name = $2),
-	run (names, version, more) AS (
-		SELECT '' COLLATE "C", version, version <> $3 FROM t
+const allPartitionNames = `WITH RECURSIVE run (names, id, more) AS (
+		SELECT '' COLLATE "C", id, true FROM tables WHERE database = $1 AND name = $2
 		UNION ALL
-		SELECT next.names, version, next.count = 2000 FROM run, LATERAL (
+		SELECT next.names, id, next.count = 2000 FROM run, LATERAL (
 			SELECT string_agg(name, E'\n') AS names, count(*) FROM (
-				SELECT name FROM partitions WHERE table_id = (SELECT id FROM t) AND name > split_part(run.names, E'\n', -1)
+				SELECT name FROM partitions WHERE table_id = run.id AND name > split_part(run.names, E'\n', -1)
 				ORDER BY name LIMIT 2000) p) next
 		WHERE run.more)
-	SELECT names, version FROM run`
+	SELECT names FROM run`
 
 // PartitionNames lists up to limit partitions of a selection in order. A negative limit is none.
-func (s *Store) PartitionNames(ctx context.Context, name catalog.TableName, selection Selection, limit int) (list *List[string], err error) {
-	if selection.write == nil && limit < 0 && name.Table != "" {
-		if list, err = s.allNames(ctx, name, allPartitionNames, name.Database, name.Table); list == nil && err == nil {
-			err = catalog.NoSuchTable(name)
-		}
-		return list, err
-	}
+func (s *Store) PartitionNames(ctx context.Context, name catalog.TableName, selection Selection, limit int) (*List[string], error) {
+	return remembered(ctx, s, selection.question(name, "names", limit), func() (*List[string], error) {
+		return s.partitionNames(ctx, name, selection, limit)
+	})
+}
+
+func (s *Store) partitionNames(ctx context.Context, name catalog.TableName, selection Selection, limit int) (list *List[string], err error) {
 	err = s.selectPartitions(ctx, name, "name", selection, limit, func(sql string, args []any) (found bool, err error) {
-		list.Close()
+		if list.Close(); selection.write == nil && limit < 0 {
+			sql = allPartitionNames
+		}
 		list, err = readList(ctx, s, (*List[string]).addNames, sql, args...)
 		return err == nil && list.count > 0, err
 	})
@@ -113,12 +114,14 @@ var errUnshared = errors.New("descriptors must come with their partitions")
 
 // Partitions returns up to limit partitions of a selection in order of name. A negative limit is none.
 func (s *Store) Partitions(ctx context.Context, name catalog.TableName, selection Selection, limit int) (*List[*catalog.Partition], error) {
-	list, err := s.partitions(ctx, name, selection, limit, "descriptor, location, body")
-	if errors.Is(err, errUnshared) {
-		return s.partitions(ctx, name, selection, limit,
-			"descriptor, location, body, (SELECT body FROM descriptors d WHERE d.table_id = p.table_id AND d.hash = p.descriptor)")
-	}
-	return list, err
+	return remembered(ctx, s, selection.question(name, "partitions", limit), func() (*List[*catalog.Partition], error) {
+		list, err := s.partitions(ctx, name, selection, limit, "descriptor, location, body")
+		if errors.Is(err, errUnshared) {
+			return s.partitions(ctx, name, selection, limit,
+				"descriptor, location, body, (SELECT body FROM descriptors d WHERE d.table_id = p.table_id AND d.hash = p.descriptor)")
+		}
+		return list, err
+	})
 }
 
 // Partition returns the partition of a selection that picks one, or catalog.ErrNotFound.

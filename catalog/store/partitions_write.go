@@ -110,6 +110,7 @@ func (tx *Tx) UpdatePartitions(t *Table, old, changed []*Partition) {
 		append([]any{t.Location(), rows(old)}, contents(changed)...)...)
 	tx.countUses(t, old, changed)
 	tx.deleteStaleStatistics(t, old, changed)
+	tx.touchTable(t)
 }
 
 // MovePartitions is UpdatePartitions that also changes names, and perhaps the table.
@@ -135,6 +136,7 @@ func (tx *Tx) DeletePartitions(t *Table, old []*Partition) {
 	tx.touchTable(t)
 }
 
+// touchTable must go with every change to what a read of the table's partitions returns.
 func (tx *Tx) touchTable(t *Table) {
 	tx.exec(`UPDATE tables SET partitions_version = $2 WHERE id = $1`, t.ID, newVersion())
 }
@@ -202,6 +204,7 @@ func (tx *Tx) SetPartitionColumns(t *Table) error {
 	}
 	tx.exec(`UPDATE partitions SET descriptor = ($2::jsonb ->> encode(uuid_send(descriptor), 'hex'))::uuid
 		WHERE table_id = $1 AND $2::jsonb ? encode(uuid_send(descriptor), 'hex')`, t.ID, replacements)
+	tx.touchTable(t)
 	tx.addUses(t, uses)
 	return nil
 }
@@ -212,6 +215,7 @@ func (tx *Tx) RelocatePartitions(t *Table, old string, moved bool) {
 	if moved {
 		tx.exec(`UPDATE partitions SET location = $3 || substr(location, length($2) + 1)
 			WHERE table_id = $1 AND starts_with(location || '/', $2 || '/')`, t.ID, old, t.Location())
+		tx.touchTable(t)
 	}
 	tx.exec(`UPDATE partitions SET relocated = NOT relocated
 		WHERE table_id = $1 AND relocated <> (location NOT IN ('', $2 || '/' || name))`, t.ID, t.Location())
@@ -220,6 +224,7 @@ func (tx *Tx) RelocatePartitions(t *Table, old string, moved bool) {
 // RekeyPartitions renews the sort keys of a table whose keys have changed their types.
 func (tx *Tx) RekeyPartitions(t *Table) error {
 	const batchSize = 10_000
+	tx.touchTable(t)
 	for after := ""; ; {
 		batch, err := collect(tx, func(row pgx.CollectableRow) (*Partition, error) {
 			var p Partition

@@ -18,7 +18,8 @@ var indexOrder = [indexedKeys][]int{{0, 1, 2, 3}, {1, 0, 2}, {2, 0, 1}, {3, 0, 1
 // Selection picks partitions of a table. The zero Selection picks all.
 type Selection struct {
 	needsKeys bool
-	// words describe the selection in an error.
+	// words describe the selection in an error. If it has a kind, the two are all there is to it.
+	kind  string
 	words []string
 	// write adds all from FROM on, so that the rows of p come in order of name.
 	write func(q *query, table string, keys []catalog.Column) error
@@ -32,6 +33,13 @@ func (s Selection) from(q *query, table string, keys []catalog.Column) error {
 	return s.write(q, table, keys)
 }
 
+func (s Selection) question(table catalog.TableName, asks string, limit int) question {
+	if s.write == nil {
+		s.kind = "all"
+	}
+	return question{Owner: table, Asks: asks, Picks: s.kind, Words: s.words, Limit: int64(limit)}
+}
+
 // NotFound returns the error for a selection that should have picked a partition of the table.
 func (s Selection) NotFound(table catalog.TableName) error {
 	return catalog.Errorf(catalog.ErrNotFound, "partition %.200q of %s does not exist", s.words, table)
@@ -39,10 +47,15 @@ func (s Selection) NotFound(table catalog.TableName) error {
 
 // Named picks the partitions with exactly these names.
 func Named(names []string) Selection {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	return Selection{write: func(q *query, table string, _ []catalog.Column) error {
+	return Selection{kind: "names", words: names, write: func(q *query, table string, _ []catalog.Column) error {
+		names := slices.Compact(slices.Sorted(slices.Values(names)))
 		// OFFSET 0 keeps this one index probe a name, whatever the statistics say, and so in order.
 		q.add(" FROM unnest(", q.arg(names), "::text[]) n, LATERAL (SELECT ctid, * FROM partitions WHERE table_id = ", table, " AND name = n OFFSET 0) p")
+		// New partitions mostly lie beyond all others, which one probe shows.
+		if len(names) >= minListLength {
+			q.add(" WHERE EXISTS (SELECT FROM partitions WHERE table_id = ", table,
+				" AND name BETWEEN ", q.arg(names[0]), " AND ", q.arg(names[len(names)-1]), ")")
+		}
 		return nil
 	}}
 }
@@ -73,7 +86,7 @@ func single(words []string, valuesFor func([]catalog.Column) ([]string, error)) 
 // Matching picks by a partial specification: values for the first keys, where "" matches anything.
 // They compare as text, whatever the key's type.
 func Matching(spec []string) Selection {
-	return Selection{needsKeys: true, words: spec, write: func(q *query, table string, keys []catalog.Column) error {
+	return Selection{needsKeys: true, kind: "spec", words: spec, write: func(q *query, table string, keys []catalog.Column) error {
 		if len(spec) == 0 || len(spec) > len(keys) {
 			return catalog.Errorf(catalog.ErrMeta, "Incorrect number of partition values. numPartKeys=%d, part_val=%d", len(keys), len(spec))
 		}
@@ -129,7 +142,9 @@ func keyColumn(key int) string {
 
 // Filtered picks the partitions that match a filter.
 func Filtered(text string) Selection {
-	return parsed(text, func() (*filter.Expr, error) { return filter.Parse(text) })
+	selection := parsed(text, func() (*filter.Expr, error) { return filter.Parse(text) })
+	selection.kind = "filter"
+	return selection
 }
 
 // ByExpression picks the partitions that match what [filter.ParseExpression] reads.

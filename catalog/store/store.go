@@ -50,7 +50,7 @@ type Store struct {
 
 	keys        *cache[catalog.TableName, partitionKeys]
 	descriptors *cache[hash, string]
-	names       *cache[catalog.TableName, versionedNames]
+	answers     *cache[questionKey, answer]
 }
 
 // Open connects to PostgreSQL and brings the schema up to date.
@@ -95,7 +95,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		writers:     semaphore.NewWeighted(int64(config.MaxConns / 2)),
 		keys:        newCache[catalog.TableName, partitionKeys](4 << 20),
 		descriptors: newCache[hash, string](8 << 20),
-		names:       newCache[catalog.TableName, versionedNames](16 << 20),
+		answers:     newCache[questionKey, answer](20 << 20),
 	}, nil
 }
 

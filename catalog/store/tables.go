@@ -50,13 +50,10 @@ func (s *Store) TableNames(ctx context.Context, database, pattern, typ string) (
 		return readList(ctx, s, (*List[string]).addNames, `SELECT string_agg(name, E'\n' ORDER BY name)
 			FROM tables WHERE database = $1 AND name LIKE ANY ($2) AND $3 IN ('', type)`, database, likePatterns(pattern), typ)
 	}
-	list, err := s.allNames(ctx, catalog.TableName{Database: database}, `SELECT CASE WHEN tables_version <> $2 THEN
-			(SELECT string_agg(name, E'\n') FROM (SELECT name FROM tables WHERE database = $1 ORDER BY name) t) END, tables_version
-		FROM databases WHERE name = $1`, database)
-	if list == nil && err == nil {
-		list = newList[string]()
-	}
-	return list, err
+	return remembered(ctx, s, question{Owner: catalog.TableName{Database: database}, Asks: "tables", Picks: "all"}, func() (*List[string], error) {
+		return readList(ctx, s, (*List[string]).addNames,
+			`SELECT string_agg(name, E'\n') FROM (SELECT name FROM tables WHERE database = $1 ORDER BY name) t`, database)
+	})
 }
 
 // TableSummaries describes the tables that match both patterns and, if any are given, one of the types.
@@ -196,6 +193,7 @@ func (tx *Tx) UpdateTable(old, t *Table) {
 	if old.TableName() != t.TableName() {
 		tx.touchDatabase(old.Database)
 		tx.touchDatabase(t.Database)
+		tx.touchTable(old)
 	}
 }
 

@@ -16,6 +16,8 @@ type readCall struct {
 	variants int
 	// want is the number of items in each reply.
 	want int
+	// change, for an answer that skep can remember, makes it forget.
+	change []writeStep
 	// call makes the ith request and counts the items in its reply.
 	call func(ctx context.Context, c *contender, i int) (int, error)
 }
@@ -46,41 +48,40 @@ func hundredTables(ctx context.Context, c *contender, i int) (int, error) {
 	return len(result.Tables), nil
 }
 
-func (s catalogSize) namesCall() string { return fmt.Sprintf("%d partition names", s.partitions) }
-
 func (s catalogSize) readCalls() []readCall {
 	days := s.partitions / hoursPerDay
 	manyDays := days / 4
+	change := s.partitionCycle(1)
 	byNames := func(n, variants int) readCall {
-		return readCall{fmt.Sprintf("%d partitions by name", n), variants, n, func(ctx context.Context, c *contender, i int) (int, error) {
+		return readCall{fmt.Sprintf("%d partitions by name", n), variants, n, change, func(ctx context.Context, c *contender, i int) (int, error) {
 			return count(c.GetPartitionsByNames(ctx, catalogDB, eventsTable, eventNames(i, n, (s.partitions-variants)/n)))
 		}}
 	}
 	return []readCall{
-		{"get_table", s.tables, 1, getTable},
-		{"get_database", 1, 1, func(ctx context.Context, c *contender, _ int) (int, error) {
+		{"get_table", s.tables, 1, nil, getTable},
+		{"get_database", 1, 1, nil, func(ctx context.Context, c *contender, _ int) (int, error) {
 			return one(c.GetDatabase(ctx, catalogDB))
 		}},
-		{"get_all_tables", 1, s.tables + 1, func(ctx context.Context, c *contender, _ int) (int, error) {
+		{"get_all_tables", 1, s.tables + 1, tableCycle, func(ctx context.Context, c *contender, _ int) (int, error) {
 			return count(c.GetAllTables(ctx, catalogDB))
 		}},
-		{"100 tables by name", s.tables / 100, 100, hundredTables},
-		{"get_partition", 200, 1, func(ctx context.Context, c *contender, i int) (int, error) {
+		{"100 tables by name", s.tables / 100, 100, nil, hundredTables},
+		{"get_partition", 200, 1, nil, func(ctx context.Context, c *contender, i int) (int, error) {
 			return one(c.GetPartition(ctx, catalogDB, eventsTable, eventValues(i*(s.partitions/200))))
 		}},
-		{s.namesCall(), 1, s.partitions, func(ctx context.Context, c *contender, _ int) (int, error) {
+		{fmt.Sprintf("%d partition names", s.partitions), 1, s.partitions, change, func(ctx context.Context, c *contender, _ int) (int, error) {
 			return count(c.GetPartitionNames(ctx, catalogDB, eventsTable, -1))
 		}},
-		{"filter giving 24", 20, hoursPerDay, func(ctx context.Context, c *contender, i int) (int, error) {
+		{"filter giving 24", 20, hoursPerDay, nil, func(ctx context.Context, c *contender, i int) (int, error) {
 			return count(c.GetPartitionsByFilter(ctx, catalogDB, eventsTable, fmt.Sprintf("day = %q", dayName(i*(days/20))), -1))
 		}},
-		{fmt.Sprintf("filter giving %d", manyDays*hoursPerDay), 2, manyDays * hoursPerDay, func(ctx context.Context, c *contender, i int) (int, error) {
+		{fmt.Sprintf("filter giving %d", manyDays*hoursPerDay), 2, manyDays * hoursPerDay, change, func(ctx context.Context, c *contender, i int) (int, error) {
 			filter := fmt.Sprintf("day >= %q and day < %q", dayName((i+1)*manyDays), dayName((i+2)*manyDays))
 			return count(c.GetPartitionsByFilter(ctx, catalogDB, eventsTable, filter, -1))
 		}},
 		byNames(100, 10),
 		byNames(partitionBatch, 3),
-		{fmt.Sprintf("all %d partitions", s.partitions), 1, s.partitions, func(ctx context.Context, c *contender, _ int) (int, error) {
+		{fmt.Sprintf("all %d partitions", s.partitions), 1, s.partitions, change, func(ctx context.Context, c *contender, _ int) (int, error) {
 			return count(c.GetPartitions(ctx, catalogDB, eventsTable, -1))
 		}},
 	}

@@ -69,7 +69,7 @@ func compareFilters(t *testing.T, c *contender, sizes []int) {
 		names := make([]string, len(sizes))
 		for table, size := range sizes {
 			names[table] = fmt.Sprint(selective.name, size)
-			err := c.record(t.Context(), readCall{names[table], variants, regions, func(ctx context.Context, c *contender, i int) (int, error) {
+			err := c.record(t.Context(), readCall{names[table], variants, regions, nil, func(ctx context.Context, c *contender, i int) (int, error) {
 				day := i * (size/regions - regions) / variants
 				return count(c.GetPartitionsByFilter(ctx, catalogDB, tableName(table), selective.filter(day), -1))
 			}})
@@ -90,7 +90,7 @@ func compareFilters(t *testing.T, c *contender, sizes []int) {
 
 // listWhileServing fetches every partition while a second client keeps asking for a table.
 func listWhileServing(t *testing.T, c *contender, table string, want int) {
-	if err := c.record(t.Context(), readCall{"get_table", 1, 1, getTable}); err != nil {
+	if err := c.record(t.Context(), readCall{"get_table", 1, 1, nil, getTable}); err != nil {
 		t.Fatal(err)
 	}
 	other := dialWire(t, c.addr)

@@ -225,7 +225,7 @@ func (c *contender) measureFresh(ctx context.Context, call string, change []writ
 				return fmt.Errorf("%s: %w", step.name, err)
 			}
 		}
-		took, err := c.replay(c.recorded[call][0])
+		took, err := c.replay(c.recorded[call][len(samples)%len(c.recorded[call])])
 		if err != nil {
 			return err
 		}
@@ -264,7 +264,11 @@ func (s schedule) heats(t *testing.T, contenders []*contender) []heat {
 	fresh := func(call string, change []writeStep) heat {
 		return heat{[]string{call + afterChange}, func(c *contender) error { return c.measureFresh(t.Context(), call, change, s.turn) }}
 	}
-	heats = append(heats, fresh("get_all_tables", tableCycle), fresh(s.namesCall(), s.partitionCycle(1)))
+	for _, call := range s.readCalls() {
+		if call.change != nil {
+			heats = append(heats, fresh(call.name, call.change))
+		}
+	}
 	return slices.DeleteFunc(heats, func(h heat) bool { return !strings.Contains(strings.Join(h.calls, "\n"), *onlyCalls) })
 }
 
