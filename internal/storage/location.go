@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 )
 
@@ -21,19 +20,32 @@ type Location struct {
 	Path      string // absolute and clean
 }
 
-var schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*):/`)
+// schemeOf returns the scheme that text starts with, if a slash follows its colon, or else "".
+func schemeOf(text string) string {
+	for i, c := range []byte(text) {
+		switch {
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z':
+		case i > 0 && ('0' <= c && c <= '9' || c == '+' || c == '.' || c == '-'):
+		case strings.HasPrefix(text[i:], ":/"):
+			return text[:i]
+		default:
+			return ""
+		}
+	}
+	return ""
+}
 
 // ParseLocation reads a URI or a local path, which may be relative to the working directory.
 func ParseLocation(text string) (Location, error) {
 	if text == "" {
 		return Location{}, errors.New("the location is empty")
 	}
-	match := schemePattern.FindStringSubmatch(text)
-	if match == nil {
+	scheme := schemeOf(text)
+	if scheme == "" {
 		abs, err := filepath.Abs(text)
 		return Location{Scheme: LocalScheme, Path: abs}, err
 	}
-	l := Location{Scheme: strings.ToLower(match[1]), Path: text[len(match[1])+1:]}
+	l := Location{Scheme: strings.ToLower(scheme), Path: text[len(scheme)+1:]}
 	if rest, found := strings.CutPrefix(l.Path, "//"); found {
 		l.Authority, l.Path, _ = strings.Cut(rest, "/")
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/apache/thrift/lib/go/thrift"
 )
@@ -18,6 +19,9 @@ type cursor struct {
 	more func(n int) (string, error)
 	// maxList, unless 0, is the most elements that skip lets a container have.
 	maxList int
+	// longList is the last long list that was skipped, and longDepth where.
+	longList  string
+	longDepth int
 }
 
 func (c *cursor) fail(err error) {
@@ -126,10 +130,7 @@ func (c *cursor) skip(typ thrift.TType, depth int) {
 			c.skip(t, depth+1)
 		}
 	case thrift.LIST, thrift.SET:
-		elem := c.typ()
-		for n := c.count(); n > 0 && c.err == nil; n-- {
-			c.skip(elem, depth+1)
-		}
+		c.skipList(depth)
 	case thrift.MAP:
 		key, elem := c.typ(), c.typ()
 		for n := c.count(); n > 0 && c.err == nil; n-- {
@@ -141,5 +142,22 @@ func (c *cursor) skip(typ thrift.TType, depth int) {
 			c.fail(fmt.Errorf("%w: no type has the code %d", ErrMalformed, typ))
 		}
 		c.take(int(fixedSize[typ]))
+	}
+}
+
+// skipList compares before it walks, as most of a batch of partitions is the same list of columns.
+// Values delimit themselves, so the same leading bytes are the same list.
+func (c *cursor) skipList(depth int) {
+	const long = 256
+	if c.longList != "" && depth == c.longDepth && strings.HasPrefix(c.data[c.pos:], c.longList) {
+		c.pos += len(c.longList)
+		return
+	}
+	start, elem := c.pos, c.typ()
+	for n := c.count(); n > 0 && c.err == nil; n-- {
+		c.skip(elem, depth+1)
+	}
+	if c.err == nil && c.pos-start >= long {
+		c.longList, c.longDepth = c.data[start:c.pos], depth
 	}
 }
