@@ -72,6 +72,9 @@ func TestEachFaultLeavesAllOfACommitOrNone(t *testing.T) {
 	changes := []row{{1, "a", 2, "new"}, {2, "a", 2, ""}, {3, "c", 2, "moved"}, {4, "b", 2, "added"}}
 	kinds := WithKinds([]batch.RowKind{batch.UpdateAfter, batch.Delete, batch.UpdateAfter, batch.Insert})
 	forShapes(t, []string{"cow", "mor"}, func(t *testing.T, start *fixture) {
+		if start.opts.Type == MergeOnRead {
+			start.opts.IndexMemory = 1 // each run of the index is a file
+		}
 		start.put([]row{{1, "a", 1, "old"}, {2, "a", 1, "old"}, {3, "b", 1, "old"}})
 		for _, crash := range []bool{false, true} {
 			for n := int64(1); ; n++ {
@@ -94,6 +97,7 @@ func TestEachFaultLeavesAllOfACommitOrNone(t *testing.T) {
 				} else {
 					must(w.Commit(t.Context()))(t)
 				}
+				f.put([]row{{1, "d", 0, "too old"}, {3, "d", 0, "too old"}, {4, "d", 0, "too old"}}) // unless the index has lost the key
 				f.has(after...)
 				if f.assertTidy(); t.Failed() {
 					t.Fatalf("with a fault in operation %d, crash %t", n, crash)

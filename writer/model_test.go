@@ -66,6 +66,7 @@ type history struct {
 	writers [2]*Writer
 	clock   int64
 	past    map[string][]string // by instant
+	indexes []map[string][]byte // as they have been stored
 }
 
 func (h *history) event() (event, batch.RowKind) {
@@ -91,11 +92,12 @@ func (h *history) event() (event, batch.RowKind) {
 func (h *history) step() {
 	r, t := h.random, h.t
 	which := r.IntN(5) / 4
-	if h.writers[which] == nil || r.IntN(12) == 0 {
+	if h.writers[which] == nil || r.IntN(4) == 0 {
 		h.writers[which] = h.open()
 	}
 	w := h.writers[which]
 	var result Result
+	index := h.storedIndex()
 	if part := string(rune('a' + r.IntN(3))); r.IntN(15) == 0 && slices.ContainsFunc(h.model.lines(), func(l string) bool { return strings.Contains(l, "|"+part+"|") }) {
 		h.dropPartition(part)
 		result = must(h.open().DropPartitions(t.Context(), "part="+part))(t)
@@ -115,6 +117,7 @@ func (h *history) step() {
 		result = must(w.Commit(t.Context()))(t)
 	}
 	h.past[result.Instant] = h.model.lines()
+	h.disturb(result.Instant, index)
 	if diff := differences(h.model.lines(), h.fixture.lines("")); diff != "" {
 		t.Fatalf("after commit %d (-model +table):\n%s", len(h.past), diff)
 	}
