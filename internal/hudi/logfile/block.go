@@ -55,7 +55,8 @@ const (
 	HeaderCompacted                  // the commits whose blocks this one stands in for, with commas
 	HeaderPositions                  // the rows of the base file that the block changes
 	HeaderBlockID
-	HeaderPartial // "true" if rows hold only the columns that changed
+	HeaderPartial       // "true" if rows hold only the columns that changed
+	HeaderPositionsBase // the instant of the base file that HeaderPositions is about
 )
 
 // RollbackCommand is the HeaderCommand of a block that cancels the earlier blocks of its target.

@@ -61,10 +61,11 @@ func (r *sliceReader) readBase(base *baseFile, out emit) error {
 			groups = append(groups, group)
 		}
 	}
-	// A row that is not wanted may still beat a log record, multiply it, or meet it before a later row of its key.
-	for len(groups) > 0 && isSkipped[groups[len(groups)-1]] && !r.rule.ComparesStored() && !r.set.EveryMatch {
+	// A row that is not wanted may still beat a log record, or meet it before a later row of its key.
+	for len(groups) > 0 && isSkipped[groups[len(groups)-1]] && !r.rule.ComparesStored() {
 		groups = groups[:len(groups)-1]
 	}
+	keysOf := r.keysOfBase()
 	for len(groups) > 0 {
 		n := 1
 		for n < len(groups) && isSkipped[groups[n]] == isSkipped[groups[0]] {
@@ -74,7 +75,7 @@ func (r *sliceReader) readBase(base *baseFile, out emit) error {
 		if isSkipped[groups[0]] {
 			columns, to = r.Table.With(nil, mergeBy...), func(*batch.Batch) error { return nil }
 		}
-		if err := r.passStored(base, groups[:n], columns, to); err != nil {
+		if err := r.passStored(base, groups[:n], columns, keysOf, to); err != nil {
 			return err
 		}
 		groups = groups[n:]
@@ -83,11 +84,11 @@ func (r *sliceReader) readBase(base *baseFile, out emit) error {
 }
 
 // passStored runs row groups past the changes and emits the rows that stay.
-func (r *sliceReader) passStored(base *baseFile, groups []int, columns schema.Schema, out emit) error {
+func (r *sliceReader) passStored(base *baseFile, groups []int, columns schema.Schema, keysOf keySource, out emit) error {
 	var survivors []int32
 	return r.readParquet(base.File, groups, base.origin, columns, func(rows *batch.Batch) error {
 		if r.set != nil {
-			keys, err := r.keys(rows)
+			keys, err := keysOf(rows)
 			if err == nil {
 				survivors, err = r.set.appendSurvivors(survivors[:0], keys, rows)
 			}

@@ -52,6 +52,8 @@ type sliceReader struct {
 	slice hudi.FileSlice
 	rule  Rule
 	set   *Set // nil if no log block counts
+	// byPosition says that the keys in the set are row numbers of the base file.
+	byPosition bool
 }
 
 // Read yields the rows of a slice: those of its base file that stay, then those of its logs that win.

@@ -2,6 +2,7 @@ package merge_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/internal/avro"
@@ -27,8 +30,8 @@ import (
 type group struct {
 	t   *testing.T
 	log []byte
-	// positions is the header by which Hudi 1.x says which rows of the base file a data block changes.
-	positions string
+	// positions are the rows of the base file that a data block changes, as Hudi 1.x gives them.
+	positions []uint32
 	// skipped, if set, gives each base row a row group of its own, and skips the one with this value.
 	skipped string
 }
@@ -76,7 +79,12 @@ func (g *group) data(commit, rows string, compacted ...string) *group {
 		content = appendSized(content, avro.NewEncoder().Row(b, row))
 	}
 	header := logfile.Header{logfile.HeaderInstant: commit, logfile.HeaderSchema: text, logfile.HeaderCompacted: strings.Join(compacted, ",")}
-	header[logfile.HeaderPositions] = g.positions
+	if g.positions != nil {
+		bitmap, err := roaring.BitmapOf(g.positions...).ToBytes()
+		g.check(err)
+		header[logfile.HeaderPositions] = base64.StdEncoding.EncodeToString(append([]byte{1, 11: 0}, bitmap...))
+		header[logfile.HeaderPositionsBase] = "1"
+	}
 	return g.block(logfile.AvroBlock, header, content)
 }
 
@@ -205,11 +213,16 @@ func TestWhichBlocksCount(t *testing.T) {
 
 func TestSkippingARowGroupChangesNoOtherRowOfARepeatedKey(t *testing.T) {
 	for _, mode := range []string{"COMMIT_TIME_ORDERING", "EVENT_TIME_ORDERING"} {
-		for _, c := range []struct{ positions, skipped, want string }{
-			{"", "first", "new second"},
-			{"", "second", "new"},
-			{"both", "first", "new new"},
-			{"both", "second", "new new"},
+		for _, c := range []struct {
+			positions     []uint32
+			skipped, want string
+		}{
+			{nil, "first", "new second"},
+			{nil, "second", "new"},
+			{[]uint32{0}, "first", "new second"},
+			{[]uint32{1}, "first", "new"},
+			{[]uint32{1}, "second", "first new"},
+			{[]uint32{1}, "", "first new"},
 		} {
 			g := &group{t: t, positions: c.positions, skipped: c.skipped}
 			got, err := g.data("2", "k:2:new").read("k:1:first k:1:second", 0, "hoodie.table.version=9", hudi.PropMergeMode+"="+mode)

@@ -28,7 +28,7 @@ func (r *sliceReader) collect(ctx context.Context, blocks []*logBlock, keys shar
 	}
 	// Flink records its default ordering field, ts, even for a table that has no such column.
 	r.rule.OrderingFields = slices.DeleteFunc(slices.Clone(r.rule.OrderingFields), func(name string) bool { return len(r.Table.With(nil, name)) == 0 })
-	r.set = &Set{rule: r.rule, shard: keys}
+	r.set, r.byPosition = &Set{rule: r.rule, shard: keys}, r.goesByPosition(blocks)
 	var columns schema.Schema
 	if slices.ContainsFunc(blocks, (*logBlock).isPartial) {
 		columns = r.Columns
@@ -36,8 +36,6 @@ func (r *sliceReader) collect(ctx context.Context, blocks []*logBlock, keys shar
 	}
 	columns = r.Table.With(columns, slices.Concat(r.keyColumns(), r.rule.OrderingFields, []string{hudi.ColIsDeleted, r.rule.DeleteField})...)
 	for _, b := range blocks {
-		// Hudi merges by position where it can, and that reaches each row of a repeated key.
-		r.set.EveryMatch = r.set.EveryMatch || b.Header[logfile.HeaderPositions] != ""
 		if b.Type == logfile.DeleteBlock {
 			err = r.collectDeletes(b, columns)
 		} else {
@@ -52,6 +50,9 @@ func (r *sliceReader) collect(ctx context.Context, blocks []*logBlock, keys shar
 
 func (r *sliceReader) collectDeletes(b *logBlock, columns schema.Schema) error {
 	deletes, err := logfile.Deletes(b.Content(b.file.data))
+	if err == nil && r.byPosition {
+		err = keyByPosition(b, deletes)
+	}
 	if err != nil {
 		return err
 	}
@@ -72,9 +73,13 @@ func (r *sliceReader) collectRecords(ctx context.Context, b *logBlock, columns s
 		}
 		has = from.project(columns).has
 	}
+	keysOf, err := r.keysOfBlock(b)
+	if err != nil {
+		return err
+	}
 	b.firstBatch, b.batches = len(r.set.sizes), 0
 	return r.readBlock(ctx, b, columns, nil, func(rows *batch.Batch) error {
-		keys, err := r.keys(rows)
+		keys, err := keysOf(rows)
 		if err != nil {
 			return err
 		}
