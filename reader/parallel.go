@@ -14,6 +14,7 @@ import (
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/evolve"
+	"github.com/skep-lake/skep/internal/panics"
 )
 
 const (
@@ -163,7 +164,8 @@ func fanIn[T any](ctx context.Context, plan *Plan, reuse bool, convert func(*bat
 				if out.err = room.Acquire(groupCtx, weight); out.err != nil {
 					break
 				}
-				group.Go(func() error {
+				group.Go(func() (err error) {
+					defer panics.Catch(&err)
 					defer room.Release(weight)
 					return produce(groupCtx, plan, task, reuse, convert, out.items)
 				})

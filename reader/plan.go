@@ -14,6 +14,7 @@ import (
 
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/hudi"
+	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/reader/internal/where"
 )
 
@@ -177,8 +178,9 @@ func (p *planner) planSlices(ctx context.Context, table *hudi.Table, part part) 
 		viewAt = table.ScanView
 	}
 	view := sync.OnceValues(func() (*hudi.View, error) { return viewAt(groupCtx, p.to) })
-	group.Go(func() error { _, err := view(); return err })
+	group.Go(panics.Caught(func() error { _, err := view(); return err }))
 	group.Go(func() (err error) {
+		defer panics.Catch(&err)
 		if plan, err = p.newPlan(groupCtx, table, p.to, progressAt(table.Timeline, p.to)); err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/internal/storage"
 )
 
@@ -99,7 +100,10 @@ func open(ctx context.Context, fs storage.FS, likelyDirs ...string) (*Table, err
 		err    error
 		wg     sync.WaitGroup
 	)
-	wg.Go(func() { config, err = readConfig(ctx, fs) })
+	wg.Go(func() {
+		defer panics.Catch(&err)
+		config, err = readConfig(ctx, fs)
+	})
 	listings, listErr := Each(ctx, likelyDirs, fs.List)
 	wg.Wait()
 	if err != nil {
@@ -133,6 +137,7 @@ func Each[In, Out any](ctx context.Context, inputs []In, do func(context.Context
 	group.SetLimit(MaxRequests)
 	for i, input := range inputs {
 		group.Go(func() (err error) {
+			defer panics.Catch(&err)
 			if err = ctx.Err(); err == nil {
 				outputs[i], err = do(ctx, input)
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/keygen"
+	"github.com/skep-lake/skep/internal/panics"
 )
 
 // Options say what to read of a slice.
@@ -102,6 +103,7 @@ func (r *sliceReader) read(ctx context.Context, out emit) error {
 	opened := make(chan struct{})
 	go func() { // beside the logs, as each costs a round trip
 		defer close(opened)
+		defer panics.Catch(&baseErr)
 		base, baseErr = r.openBase(ctx)
 	}()
 	logs, err := r.openLogs(ctx)
