@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/internal/options"
@@ -24,6 +23,7 @@ import (
 type readCommand struct {
 	metastore, columns, asOf, positionFile string
 	format                                 output.Format
+	output                                 output.Options
 	flags                                  reader.Query
 }
 
@@ -41,6 +41,8 @@ func newReadCommand() *cobra.Command {
 	with := withFlag(cmd)
 	flags := cmd.Flags()
 	flags.Func("format", "`table` (the default), csv, jsonl or parquet", oneOf(&c.format, output.Formats))
+	flags.Func("formulas", "`escape|keep` text in CSV that a spreadsheet would run (default escape, with a ' before it)",
+		oneOf(&c.output.KeepFormulas, map[string]bool{"escape": false, "keep": true}))
 	flags.StringVar(&c.columns, "columns", "", "the columns to print, as `a,b`; _hoodie_* columns only if named")
 	flags.StringVar(&c.flags.Where, "where", "", "print only the rows that meet a `condition` in SQL")
 	flags.Int64Var(&c.flags.Limit, "limit", 0, "print at most `N` rows")
@@ -70,7 +72,6 @@ func (c *readCommand) query(cmd *cobra.Command, with map[string]string) (reader.
 	opts, q, err := reader.ParseOptions(with)
 	to := cmp.Or(c.asOf, c.flags.To)
 	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
-	out, isFile := cmd.OutOrStdout().(*os.File)
 	switch {
 	case err != nil:
 	case c.asOf != "" && (c.flags.To != "" || c.flags.From != "" || q.From != ""):
@@ -79,7 +80,7 @@ func (c *readCommand) query(cmd *cobra.Command, with map[string]string) (reader.
 		err = errors.New("a flag and an option give different times")
 	case c.positionFile != "" && (cmd.Flags().Changed("limit") || c.flags.Resume != "" || c.format == output.Parquet):
 		err = errors.New("--position-file cannot go with --limit, --resume or Parquet")
-	case c.format == output.Parquet && isFile && term.IsTerminal(int(out.Fd())):
+	case c.format == output.Parquet && isTerminal(cmd.OutOrStdout()):
 		err = errors.New("the output is a terminal; redirect Parquet to a file")
 	}
 	q.Columns, q.Where, q.Limit, q.Resume = options.Split(c.columns), c.flags.Where, c.flags.Limit, c.flags.Resume
@@ -112,7 +113,12 @@ func (c *readCommand) print(cmd *cobra.Command, table *reader.Table, q reader.Qu
 		}
 		q.Resume = reader.Position(strings.TrimSpace(string(saved)))
 	}
-	ctx, printer := cmd.Context(), output.New(cmd.OutOrStdout(), c.format)
+	out := cmd.OutOrStdout()
+	if isTerminal(out) && c.format != output.Table {
+		out = output.ForTerminal(out)
+	}
+	c.output.Note = func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) }
+	ctx, printer := cmd.Context(), output.New(out, c.format, c.output)
 	var position reader.Position
 	headerOnly := cmd.Flags().Changed("limit") && q.Limit == 0
 	for plan, planErr := range table.Plans(ctx, q) {

@@ -35,11 +35,27 @@ type Printer interface {
 	Close() error
 }
 
+// Options are those of a printer. The zero value is safe.
+type Options struct {
+	// KeepFormulas prints text in CSV as it is, even where a spreadsheet would run it.
+	KeepFormulas bool
+	// Note is told, once, that some text was escaped. It may be nil.
+	Note func(message string)
+}
+
 // New returns a printer to w.
-func New(w io.Writer, format Format) Printer {
+func New(w io.Writer, format Format, opts Options) Printer {
 	switch format {
 	case CSV:
-		return &textPrinter{w: w, header: appendCSVHeader, rows: appendCSV}
+		var csv csvFormat
+		if !opts.KeepFormulas {
+			csv.escaping = sync.OnceFunc(func() {
+				if opts.Note != nil {
+					opts.Note("text that a spreadsheet would run has a ' put before it; --formulas keep prints it as it is")
+				}
+			})
+		}
+		return &textPrinter{w: w, header: csv.appendHeader, rows: csv.appendRows}
 	case JSONLines:
 		return &textPrinter{w: w, rows: appendJSONLines}
 	case Parquet:
