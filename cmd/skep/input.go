@@ -45,6 +45,8 @@ func inputFlags(cmd *cobra.Command) *inputSource {
 	flags.StringSliceVar(&o.Nulls, "null", nil, "`WORDS` that mean null in CSV, such as NA")
 	flags.Func("total-row", "`keep|skip` a last row that starts with Total",
 		oneOf(&o.TotalRow, map[string]input.TotalRow{"keep": input.KeepTotal, "skip": input.SkipTotal}))
+	flags.Func("formulas", "`unescape|keep` text in CSV such as '=1+1, which is how skep read prints =1+1",
+		oneOf(&o.Formulas, map[string]input.Formulas{"unescape": input.UnescapeFormulas, "keep": input.KeepFormulas}))
 	flags.Func("date-order", "`dmy|mdy`: how to read 03/04/2027",
 		oneOf(&o.DateOrder, map[string]input.DateOrder{"dmy": input.DayFirst, "mdy": input.MonthFirst}))
 	flags.Func("decimal-mark", "`point|comma`: how to read 1,234",
@@ -102,14 +104,24 @@ func (s *inputSource) open(cmd *cobra.Command, files []string) (*input.Input, er
 		return nil, usageError{errors.New("name the files to read, or - to type the rows")}
 	}
 	stderr, clearLine := cmd.ErrOrStderr(), ""
-	if file, ok := stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if isTerminal(stderr) {
 		options.Progress, clearLine = (&progressBar{out: stderr}).draw, eraseLine
 	}
 	options.Note = func(message string) { fmt.Fprintf(stderr, "%s%s\n", clearLine, message) }
 	return input.Open(files, options)
 }
 
-// inferSchema prints the schema that it infers, in the form that --schema takes.
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// reportSchema prints an inferred schema in the form that --schema takes.
+func reportSchema(cmd *cobra.Command, columns schema.Schema) {
+	fmt.Fprintf(cmd.ErrOrStderr(), "inferred schema: %s\n", columns)
+}
+
+// inferSchema reads all of the input for its schema.
 func inferSchema(cmd *cobra.Command, in *input.Input) (schema.Schema, error) {
 	const patience = 5 * time.Second
 	if in.IsStream() {
@@ -126,7 +138,7 @@ func inferSchema(cmd *cobra.Command, in *input.Input) (schema.Schema, error) {
 	}
 	columns, err := in.Infer(cmd.Context())
 	if err == nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "inferred schema: %s\n", columns)
+		reportSchema(cmd, columns)
 	}
 	return columns, err
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -52,10 +54,57 @@ func TestReadPipesIntoWrite(t *testing.T) {
 		text, _ := piped(t, "", "read", "d.source", "--format", format)
 		flags := []string{"write", "d." + format, "--key", "id"}
 		if format != "parquet" {
-			flags = append(flags, "--schema", columns)
+			flags = append(flags, "--schema", columns, "--formulas", "unescape")
 		}
 		piped(t, text, flags...)
 		wantTable(t, "d."+format, rows)
+	}
+}
+
+func TestCSVRunsNoFormulaAndComesBackExactly(t *testing.T) {
+	t.Setenv("SKEP_METASTORE", metastoretest.Start(t).URI)
+	var rows []string
+	want := "id,v\n"
+	for i, c := range [][2]string{
+		{`=1+1`, `"'=1+1"`}, {`@SUM(\"a\")`, `"'@SUM(""a"")"`}, {`\t+cmd|x`, "\"'\t+cmd|x\""}, {`-2+3`, `"'-2+3"`}, {`'=x`, `"''=x"`},
+		{`＝1`, `"'＝1"`}, {`-1.5`, `-1.5`}, {`-`, `-`}, {`'tis`, `'tis`}, {`a=b`, `a=b`},
+	} {
+		rows, want = append(rows, fmt.Sprintf(`{"id":%d,"v":"%s"}`, -i, c[0])), want+fmt.Sprintf("%d,%s\n", -i, c[1])
+	}
+	piped(t, strings.Join(rows, "\n"), "write", "d.source", "--key=id", "--with=write.operation=insert")
+	escaped, note := piped(t, "", "read", "d.source", "--format=csv")
+	if escaped != want || !strings.Contains(note, "--formulas keep") {
+		t.Errorf("got\n%s%s\nwant\n%s", escaped, note, want)
+	}
+	var log strings.Builder
+	if code := run(t.Context(), []string{"write", "d.copy", "--key=id"}, strings.NewReader(escaped), &log, &log); code != exitFailure || !strings.Contains(log.String(), "--formulas unescape") {
+		t.Errorf("with no flag: exit %d, %s", code, &log)
+	}
+	piped(t, escaped, "write", "d.unescaped", "--key=id", "--formulas=unescape")
+	wantTable(t, "d.unescaped", rows)
+	exact, _ := piped(t, "", "read", "d.source", "--format=csv", "--formulas=keep")
+	piped(t, exact, "write", "d.kept", "--key=id", "--formulas=keep")
+	wantTable(t, "d.kept", rows)
+}
+
+func TestALateRowOfAnotherTypeStartsTheLoadAgain(t *testing.T) {
+	t.Setenv("SKEP_METASTORE", metastoretest.Start(t).URI)
+	var text strings.Builder
+	for id := range 3000 {
+		fmt.Fprintf(&text, "%d,12345,%s\n", id, strings.Repeat("x", 2000))
+	}
+	for table, c := range map[string]struct{ last, zip, want string }{
+		"d.same": {"54321", "BIGINT", `{"zip":54321}`}, "d.other": {"01234", "STRING", `{"zip":"01234"}`},
+	} {
+		file := filepath.Join(t.TempDir(), "rows.csv")
+		if err := os.WriteFile(file, []byte("id,zip,note\n"+text.String()+"-1,"+c.last+",y\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, log := piped(t, "", "write", table, file, "--key=id")
+		if strings.Count(log, "inferred schema") != 1 || !strings.Contains(log, "zip "+c.zip) || !strings.Contains(log, "3001 rows read, 3001 inserted") {
+			t.Errorf("it said %s", log)
+		}
+		wantTable(t, table, []string{c.want}, "--where=id < 0", "--columns=zip")
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,7 +81,11 @@ func newWriteCommand() *cobra.Command {
 		if opts.InOrder = in.IsChangelog(); !in.IsStream() || opts.CommitInterval <= 0 {
 			opts.CommitInterval = writer.Never
 		}
-		return withWriter(cmd, f, args[0], opts, func(w *writer.Writer) (writer.Result, error) { return load(cmd, w, in, opts) })
+		l := &loader{cmd: cmd, in: in, deletes: opts.Operation == writer.Delete || in.IsChangelog()}
+		if err = withWriter(cmd, f, args[0], opts, l.loadInOnePass); errors.Is(err, input.ErrWrongGuess) {
+			err = withWriter(cmd, f, args[0], opts, l.load)
+		}
+		return err
 	}
 	return cmd
 }
@@ -180,47 +185,81 @@ func reportCommit(out io.Writer, table string, r writer.Result) {
 	}
 }
 
-// load writes all of the input, or of a pipe all that has come before a signal.
-func load(cmd *cobra.Command, w *writer.Writer, in *input.Input, opts writer.Options) (writer.Result, error) {
-	ctx, columns, existed := cmd.Context(), w.Schema(), w.Exists()
+// loader writes an input to a table.
+type loader struct {
+	cmd     *cobra.Command
+	in      *input.Input
+	deletes bool
+}
+
+// loadInOnePass is load that makes a new table with the columns that its first rows suggest. After
+// input.ErrWrongGuess nothing is committed, and the writer is of no more use.
+func (l *loader) loadInOnePass(w *writer.Writer) (writer.Result, error) {
+	ctx := l.cmd.Context()
+	var columns schema.Schema
+	if w.Schema() == nil && !w.Exists() {
+		columns = l.in.Guess(ctx)
+	}
 	if columns == nil {
-		var err error
-		if columns, err = inferSchema(cmd, in); err != nil {
-			return writer.Result{}, err
-		}
-		if err := w.WriteBatch(ctx, batch.New(columns)); err != nil {
-			return writer.Result{}, err
-		}
+		return l.load(w)
 	}
-	work := ctx
-	if in.IsStream() && w.CommitsByItself() {
-		work = context.WithoutCancel(ctx)
-		in.StopOn(ctx.Done())
+	err := w.WriteBatch(ctx, batch.New(columns))
+	if err == nil {
+		_, err = l.writeRows(ctx, w, false)
 	}
-	columns, empty := w.Schema(), true
-	for rows, err := range in.Read(work, asRead(columns, w.Key(), opts.Operation == writer.Delete || in.IsChangelog())) {
-		if errors.Is(err, input.ErrStopped) {
-			break
-		}
+	if err != nil { // whatever it is, the guess may be its cause
+		return writer.Result{}, cmp.Or(ctx.Err(), input.ErrWrongGuess)
+	}
+	reportSchema(l.cmd, columns)
+	return w.Commit(ctx)
+}
+
+// load writes all of the input, or of a pipe all that has come before a signal.
+func (l *loader) load(w *writer.Writer) (writer.Result, error) {
+	ctx, existed := l.cmd.Context(), w.Exists()
+	if w.Schema() == nil {
+		columns, err := inferSchema(l.cmd, l.in)
 		if err == nil {
-			empty, err = false, outlastFailure(cmd, func() error {
-				return w.WriteBatch(work, present(rows, columns, existed), writer.WithKinds(rows.Kinds))
-			})
+			err = w.WriteBatch(ctx, batch.New(columns))
 		}
 		if err != nil {
 			return writer.Result{}, err
 		}
 	}
-	if empty { // it may still create, extend or empty the table
-		if err := w.WriteBatch(work, batch.New(columns)); err != nil {
-			return writer.Result{}, err
-		}
+	if l.in.IsStream() && w.CommitsByItself() {
+		l.in.StopOn(ctx.Done())
+		ctx = context.WithoutCancel(ctx)
 	}
-	result, err := w.Commit(work)
+	empty, err := l.writeRows(ctx, w, existed)
+	if err == nil && empty { // it may still create, extend or empty the table
+		err = w.WriteBatch(ctx, batch.New(w.Schema()))
+	}
+	if err != nil {
+		return writer.Result{}, err
+	}
+	result, err := w.Commit(ctx)
 	if err == nil && empty && result.Instant == "" {
-		fmt.Fprintln(cmd.ErrOrStderr(), "the input has no rows; nothing was committed")
+		fmt.Fprintln(l.cmd.ErrOrStderr(), "the input has no rows; nothing was committed")
 	}
 	return result, err
+}
+
+func (l *loader) writeRows(ctx context.Context, w *writer.Writer, existed bool) (empty bool, err error) {
+	columns, empty := w.Schema(), true
+	for rows, err := range l.in.Read(ctx, asRead(columns, w.Key(), l.deletes)) {
+		if errors.Is(err, input.ErrStopped) {
+			break
+		}
+		if err == nil {
+			empty, err = false, outlastFailure(l.cmd, func() error {
+				return w.WriteBatch(ctx, present(rows, columns, existed), writer.WithKinds(rows.Kinds))
+			})
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return empty, nil
 }
 
 // outlastFailure repeats a write while the writer tries a failed commit again. To give up at once would

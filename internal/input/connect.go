@@ -3,8 +3,10 @@ package input
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,13 +21,31 @@ const (
 	connectDecimal  = "org.apache.kafka.connect.data.Decimal"
 	variableDecimal = "io.debezium.data.VariableScaleDecimal"
 	zonedTimestamp  = "io.debezium.time.ZonedTimestamp"
-	// unavailable is what Debezium sends for a large value that an update left alone.
-	unavailable = `"__debezium_unavailable_value"`
+	// placeholder is what Debezium sends for a large value that an update left alone.
+	placeholder = "__debezium_unavailable_value"
 
 	day = 24 * time.Hour
 	// beyondMillis is the year 10000 in milliseconds, so a larger count is of a finer unit.
 	beyondMillis = 253_402_300_800_000
 )
+
+// unavailable has the placeholder as JSON, in the form that each type of column gives it.
+var unavailable = []string{
+	`"` + placeholder + `"`,
+	`"` + base64.StdEncoding.EncodeToString([]byte(placeholder)) + `"`,
+	`"` + hex.EncodeToString([]byte(placeholder)) + `"`,
+	`"b68a35a7-17ad-35b3-af2a-ae46edb4545a"`, // the UUID of that name
+	strings.ReplaceAll(fmt.Sprint([]byte(placeholder)), " ", ","),
+	`{"` + placeholder + `":"` + placeholder + `"}`,
+	strconv.Quote(`{"` + placeholder + `":"` + placeholder + `"}`),
+}
+
+var errUnavailable = errors.New("the event leaves the value out; set REPLICA IDENTITY FULL on the source table")
+
+// isUnavailable looks at the next value of a change event.
+func isUnavailable(c *cursor) bool {
+	return slices.ContainsFunc(unavailable, func(form string) bool { return form[0] == c.kind() && c.takeIf(form) })
+}
 
 // temporal is a date or a time that is sent as a count.
 type temporal struct {
@@ -70,6 +90,9 @@ var undeclared = &connectSchema{}
 
 // parseRowSchema returns the schema of the rows in that of an event.
 func parseRowSchema(text string) (*connectSchema, error) {
+	if text == "" {
+		return undeclared, nil
+	}
 	envelope := new(connectSchema)
 	if err := json.Unmarshal([]byte(text), envelope); err != nil {
 		return nil, fmt.Errorf("the event's schema is not one of Kafka Connect: %w", err)
@@ -139,12 +162,14 @@ func (s *connectSchema) columnType() schema.Type {
 
 // decodeConnect adds a value of a change event, given as JSON.
 func (p *parser) decodeConnect(n *node, v *batch.Vector, raw string, wire *connectSchema) error {
-	count, err := strconv.ParseInt(raw, 10, 64)
 	t, isTemporal := temporals[wire.Name]
 	kind := v.Type.Kind
-	switch wantsTime := kind == schema.Date || kind == schema.Time || kind == schema.Timestamp; {
-	case raw == unavailable:
-		return errors.New("Debezium left the value out of the event; set REPLICA IDENTITY FULL on the source table") //nolint:staticcheck // a name
+	wantsTime := kind == schema.Date || kind == schema.Time || kind == schema.Timestamp
+	count, err := int64(0), strconv.ErrSyntax
+	if (isTemporal || wantsTime) && raw[0] != '"' {
+		count, err = strconv.ParseInt(raw, 10, 64)
+	}
+	switch {
 	case err == nil && isTemporal && wantsTime:
 		return appendCount(v, count, t.unit, raw)
 	case err == nil && isTemporal && kind == schema.String:

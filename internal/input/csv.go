@@ -2,7 +2,6 @@ package input
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/skep-lake/skep/catalog/batch"
-	"github.com/skep-lake/skep/catalog/schema"
 )
 
 // csvSplitter cuts CSV into blocks whose records are split into fields.
@@ -102,6 +100,8 @@ type csvBlock struct {
 
 func (b *csvBlock) len() int { return len(b.fields) / b.header.width }
 
+func (*csvBlock) mayDeclare() bool { return false }
+
 func (b *csvBlock) addRecords(at int, final bool) (int, error) {
 	h := b.header
 	for at < len(b.text) {
@@ -153,17 +153,14 @@ func (b *csvBlock) checkTotal() error {
 	return nil
 }
 
-// each calls visit with each value of a field. It places the error that visit returns.
-func (b *csvBlock) each(field int, visit func(text string, isNull bool, offset int) error) error {
-	h, nulls := b.header, b.source.in.options.Nulls
-	for i := field; i < len(b.fields); i += h.width {
-		text, quoted := h.value(b.text, b.fields[i])
-		offset := int(b.fields[i].Start)
-		if err := visit(text, !quoted && (text == "" || len(nulls) > 0 && slices.Contains(nulls, text)), offset); err != nil {
-			return b.errorAt(offset, inColumn(cmp.Or(h.names[field], fmt.Sprint(field+1)), err))
-		}
-	}
-	return nil
+// value returns what a field says.
+func (b *csvBlock) value(field batch.Span) (text string, isQuoted, isNull bool) {
+	text, isQuoted = b.header.value(b.text, field)
+	return text, isQuoted, !isQuoted && (text == "" || slices.Contains(b.source.in.options.Nulls, text))
+}
+
+func (b *csvBlock) errorIn(column int, field batch.Span, err error) error {
+	return b.errorAt(int(field.Start), inColumn(cmp.Or(b.header.names[column], fmt.Sprint(column+1)), err))
 }
 
 // check refuses bytes that are not text, and values in a column with no name.
@@ -175,14 +172,11 @@ func (b *csvBlock) check() error {
 		if name != "" || slices.Contains(b.source.in.options.SkipColumns, fmt.Sprint(field+1)) {
 			continue
 		}
-		err := b.each(field, func(text string, _ bool, _ int) error {
-			if strings.TrimSpace(text) == "" {
-				return nil
+		for i := field; i < len(b.fields); i += b.header.width {
+			if text, _, _ := b.value(b.fields[i]); strings.TrimSpace(text) != "" {
+				return b.errorIn(field, b.fields[i], fmt.Errorf(
+					"it holds %.40q, and has no name in the header; pass --header-line N or --skip-columns %d", text, field+1))
 			}
-			return fmt.Errorf("it holds %.40q, and has no name in the header; pass --header-line N or --skip-columns %d", text, field+1)
-		})
-		if err != nil {
-			return err
 		}
 	}
 	return nil
@@ -197,110 +191,4 @@ func (e excerpt) encodingError() error {
 		}
 		at += size
 	}
-}
-
-func (b *csvBlock) convert(ctx context.Context, columns schema.Schema) (Rows, error) {
-	if err := b.check(); err != nil {
-		return Rows{}, err
-	}
-	options := &b.source.in.options
-	targets, present, err := options.bind(b.header.names[:b.header.width], columns)
-	if err != nil {
-		if b.header.known == 0 {
-			err = fmt.Errorf("%.60q names no column of the table; pass --header-line N, --no-header or --delimiter", strings.Join(b.header.names, ", "))
-		}
-		return Rows{}, &placedError{b.header.place, err}
-	}
-	rows := batch.New(columns)
-	p := &parser{ctx: ctx, source: b.source, columns: columns, semicolons: b.header.delimiter == ';'}
-	nodes := make([]*node, len(targets))
-	for field, c := range targets {
-		if c != skipped {
-			nodes[field] = newNode(columns[c], "")
-			reserve(rows.Columns[c], b.len(), b.textSize(field))
-		}
-	}
-	for tile := range b.tiles {
-		for field, n := range nodes {
-			if n == nil {
-				continue
-			}
-			if err := tile.fill(p, field, n, rows.Columns[targets[field]]); err != nil {
-				return Rows{}, err
-			}
-		}
-	}
-	padAbsent(rows, b.len())
-	return Rows{Batch: rows, Present: present}, nil
-}
-
-// tiles yields runs of records that stay in the processor's cache while each column is picked out of them.
-func (b *csvBlock) tiles(yield func(*csvBlock) bool) {
-	const records = 128
-	tile := *b
-	for tile.fields = range slices.Chunk(b.fields, records*b.header.width) {
-		if !yield(&tile) {
-			return
-		}
-	}
-}
-
-// textSize estimates, a little too high, the bytes of a field in all records.
-func (b *csvBlock) textSize(field int) int {
-	const every = 16
-	size := 0
-	for i := field; i < len(b.fields); i += every * b.header.width {
-		size += int(b.fields[i].End - b.fields[i].Start)
-	}
-	return min(size*(every+1), len(b.text))
-}
-
-func (b *csvBlock) fill(p *parser, field int, n *node, v *batch.Vector) error {
-	return b.each(field, func(text string, isNull bool, _ int) error {
-		if isNull {
-			return n.appendNull(v)
-		}
-		return p.parse(n, v, text)
-	})
-}
-
-func (b *csvBlock) observe(table *guess) error {
-	options := &b.source.in.options
-	if err := cmp.Or(b.header.checkNames(options), b.check()); err != nil {
-		return err
-	}
-	table.semicolons = b.header.delimiter == ';'
-	guesses, seen := make([]*guess, b.header.width), map[*guess]string{}
-	for field, name := range b.header.names[:b.header.width] {
-		if name == "" || options.skips(name) {
-			continue
-		}
-		g := table.field(lowerHeading(name))
-		if other, twice := seen[g]; twice {
-			return &placedError{b.header.place, fmt.Errorf("both %q and %q name column %s", other, name, g.name)}
-		}
-		guesses[field], seen[g] = g, name
-	}
-	for tile := range b.tiles {
-		for field, g := range guesses {
-			if g == nil || g.isSettled() {
-				continue
-			}
-			_ = tile.each(field, func(text string, isNull bool, offset int) error { // it never fails
-				if !isNull {
-					g.observeText(text, spot{&b.excerpt, offset})
-				}
-				return nil
-			})
-		}
-	}
-	return nil
-}
-
-// lowerHeading lowers "Name" and "NAME", whose case is a matter of taste, and leaves "userId" alone.
-func lowerHeading(name string) string {
-	if name[0] >= 'a' && name[0] <= 'z' {
-		return name
-	}
-	return strings.ToLower(name)
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/skep-lake/skep/catalog/batch"
@@ -31,6 +32,9 @@ type header struct {
 	line  string // as it is written, if it has several names
 	start int    // of the header, after any title
 	end   int    // of the header, where the rows start
+
+	// checkNames is findValue, worked out once for all blocks.
+	checkNames func() error
 
 	known    int // names that are columns of the table
 	agreeing int // records of the sample with as many fields as the header
@@ -75,7 +79,7 @@ func findHeader(e excerpt, columns schema.Schema, final bool) (*header, error) {
 	}
 	slices.SortStableFunc(found, compareHeaders)
 	h := found[0]
-	h.place = e.place(h.start)
+	h.place, h.checkNames = e.place(h.start), sync.OnceValue(func() error { return h.findValue(options) })
 	if !utf8.ValidString(e.text[:h.end]) {
 		return nil, e.encodingError()
 	}
@@ -196,8 +200,8 @@ func (h *header) isRepeatedBy(record string) bool {
 
 var yearPattern = regexp.MustCompile(`^(19|20)\d\d$`)
 
-// checkNames refuses a header that looks like a row, which would be lost.
-func (h *header) checkNames(options *Options) error {
+// findValue refuses a header that looks like a row, which would be lost.
+func (h *header) findValue(options *Options) error {
 	for _, name := range h.names {
 		_, isNumber := respell(name, DecimalPoint)
 		if (isNumber && !yearPattern.MatchString(name) || readMoment(name).isDate()) && options.HeaderLine == 0 {

@@ -2,6 +2,7 @@ package input
 
 import (
 	"errors"
+	"math/bits"
 	"strings"
 
 	"github.com/skep-lake/skep/catalog/batch"
@@ -31,6 +32,12 @@ func newDialect(delimiter byte, quotes, padded bool) *dialect {
 // record appends the fields, quotes and all, of the record that starts at an offset, and returns
 // the offset of the next record or of the error. Unless text is final, more of it may be to come.
 func (d *dialect) record(fields []batch.Span, text string, at int, final bool) ([]batch.Span, int, error) {
+	if !d.padded {
+		var isWhole bool
+		if fields, at, isWhole = d.plainFields(fields, text, at); isWhole {
+			return fields, at, nil
+		}
+	}
 	for {
 		if d.padded {
 			at = d.skipSpaces(text, at)
@@ -61,6 +68,28 @@ func (d *dialect) record(fields []batch.Span, text string, at int, final bool) (
 			return fields, at + 1, nil
 		}
 	}
+}
+
+// plainFields is a short cut through the fields of a record up to the first that has quotes. It returns
+// where the next field starts or, if it has come to the record's end, the next record.
+func (d *dialect) plainFields(fields []batch.Span, text string, at int) (_ []batch.Span, next int, isWhole bool) {
+	delimiter := d.delimiter
+	// The text must go on past the chunk, for a look at the byte after each end.
+	for chunk := at; chunk+chunkSize < len(text) && text[at] != '"'; chunk += chunkSize {
+		for ends := findEnds(text[chunk:chunk+chunkSize], delimiter); ends != 0 && text[at] != '"'; ends &= ends - 1 {
+			end := chunk + bits.TrailingZeros64(ends)
+			field := batch.Span{Start: uint32(at), End: uint32(end)}
+			switch c := text[end]; {
+			case c == delimiter:
+				fields, at = append(fields, field), end+1
+			case c == '\r' && text[end+1] == '\n':
+				return append(fields, field), end + 2, true
+			case c == '\n' || c == '\r':
+				return append(fields, field), end + 1, true
+			}
+		}
+	}
+	return fields, at, false
 }
 
 func partialUnless(final bool, err error) error {
@@ -97,6 +126,14 @@ func (d *dialect) value(text string, field batch.Span) (value string, quoted boo
 		return value, false
 	}
 	return strings.ReplaceAll(value[1:len(value)-1], `""`, `"`), true
+}
+
+// bare returns a field without the quotes around it, and with any in it still doubled.
+func (d *dialect) bare(text string, field batch.Span) string {
+	if field.Start < field.End && text[field.Start] == '"' && d.quotes {
+		return text[field.Start+1 : field.End-1]
+	}
+	return text[field.Start:field.End]
 }
 
 // cells returns the values of a record without the spaces around them.

@@ -25,12 +25,13 @@ type event struct {
 }
 
 var (
-	noticeKeys    = []string{"ddl", "status"}
+	noticeKeys    = []string{"ddl", "tableChanges", "status"}
 	heartbeatKeys = []string{"ts_ms", "ts_us", "ts_ns"}
 	errNoEvent    = errors.New(`expected a Debezium change event, with "op" and "before" or "after"`)
 )
 
-func (e *event) read(c *cursor, isPayload bool) error {
+// read is quick to pass over a schema that is the last one, as most of an event's text is.
+func (e *event) read(c *cursor, lastSchema string, isPayload bool) error {
 	if c.kind() != '{' {
 		if e.isNotice = c.take() == "null"; !e.isNotice {
 			return errNoEvent
@@ -41,7 +42,10 @@ func (e *event) read(c *cursor, isPayload bool) error {
 	err := c.members(func(name string) error {
 		onlyTimes = onlyTimes && slices.Contains(heartbeatKeys, name)
 		if name == "payload" && !isPayload {
-			return e.read(c, true)
+			return e.read(c, "", true)
+		} else if name == "schema" && c.takeIf(lastSchema) {
+			e.schema = lastSchema
+			return nil
 		}
 		switch raw := c.take(); {
 		case raw == "null":
@@ -55,7 +59,7 @@ func (e *event) read(c *cursor, isPayload bool) error {
 			e.after = raw
 		case slices.Contains(noticeKeys, name):
 			// A flattened row may have a column called status too, but no table behind it.
-			e.isNotice = name == "ddl" || raw == `"BEGIN"` || raw == `"END"`
+			e.isNotice = name != "status" || raw == `"BEGIN"` || raw == `"END"`
 		}
 		return nil
 	})
@@ -97,15 +101,16 @@ func (e *event) changes() ([]change, error) {
 // eachChange calls visit with a cursor at each row of each event.
 func (b debeziumBlock) eachChange(visit func(row *cursor, kind batch.RowKind, wire *connectSchema, start int) error) error {
 	var row cursor
-	wires := map[string]*connectSchema{"": undeclared}
+	wire, lastSchema := undeclared, ""
 	return b.each(func(c *cursor, start int) error {
 		var e event
-		if err := e.read(c, false); err != nil {
+		if err := e.read(c, lastSchema, false); err != nil {
 			return err
 		}
 		changes, err := e.changes()
-		if err == nil && len(changes) > 0 && wires[e.schema] == nil {
-			wires[e.schema], err = parseRowSchema(e.schema)
+		if err == nil && len(changes) > 0 && e.schema != lastSchema {
+			lastSchema = e.schema
+			wire, err = parseRowSchema(e.schema)
 		}
 		if err != nil {
 			return err
@@ -114,7 +119,7 @@ func (b debeziumBlock) eachChange(visit func(row *cursor, kind batch.RowKind, wi
 			if change.row == "" {
 				return fmt.Errorf("an event with op %s lacks its %s row", e.op, change.kind)
 			}
-			if err := visit(row.reset(change.row), change.kind, wires[e.schema], start); err != nil {
+			if err := visit(row.reset(change.row), change.kind, wire, start); err != nil {
 				return err
 			}
 		}
@@ -122,8 +127,11 @@ func (b debeziumBlock) eachChange(visit func(row *cursor, kind batch.RowKind, wi
 	})
 }
 
-func (b debeziumBlock) convert(ctx context.Context, columns schema.Schema) (Rows, error) {
-	d := newRowDecoder(ctx, b.source, columns)
+func (b debeziumBlock) convert(ctx context.Context, columns schema.Schema, seen *guess) (Rows, error) {
+	if err := observeFirst(b, seen); err != nil {
+		return Rows{}, err
+	}
+	d := newRowDecoder(ctx, b.source, columns, b.len())
 	d.rows.Present = slices.Repeat([]bool{true}, len(columns))
 	err := b.eachChange(func(row *cursor, kind batch.RowKind, wire *connectSchema, _ int) error {
 		d.rows.Kinds = append(d.rows.Kinds, kind)
@@ -131,6 +139,8 @@ func (b debeziumBlock) convert(ctx context.Context, columns schema.Schema) (Rows
 	})
 	return d.rows, err
 }
+
+func (b debeziumBlock) mayDeclare() bool { return b.source.pipe != nil }
 
 func (b debeziumBlock) observe(table *guess) error {
 	var declared *connectSchema

@@ -43,16 +43,18 @@ type guess struct {
 	isMarkedMissing bool    // it has NA, which is text until the user says otherwise
 	odd             example // the first text
 	oddValues       int
+	oddBefore       int // those that it was forked with
 	advice          string
 
 	element *guess
 	fields  []*guess
 	byName  map[string]*guess
+	keys    keyOrder[*guess]
 }
 
 // sourceState is the part of a guess that holds for one source only.
 type sourceState struct {
-	semicolons       bool // set on the table's guess
+	semicolons       bool
 	habit            habit
 	doubt            example // the first ambiguous value
 	ifPoint, ifComma digits  // of the ambiguous numbers
@@ -70,6 +72,11 @@ func (e *example) keepFirst(text string, at spot) {
 	if e.text == "" {
 		*e = example{strings.Clone(text), at.excerpt.place(at.offset)}
 	}
+}
+
+// yieldsTo reports whether a later doubt is the better one to name. A comma is in doubt in more files than a point is.
+func (e example) yieldsTo(text string) bool {
+	return e.text == "" || strings.Contains(text, ",") && !strings.Contains(e.text, ",")
 }
 
 func newTableGuess(options *Options) *guess { return &guess{options: options} }
@@ -144,26 +151,48 @@ func (g *guess) observeText(text string, at spot) {
 	}
 }
 
-// observePlain is a short cut for short numbers that can be read in one way only, and for ISO dates.
+// observePlain is a short cut for short numbers that can be read in one way only, and for ISO dates and times.
 func (g *guess) observePlain(text string) bool {
-	if _, ok := plainDate(text); ok {
-		g.kinds |= dates
-		return true
+	if n := readPlain(text); n.whole > 0 {
+		return g.observePlainNumber(n)
 	}
-	unsigned := strings.TrimPrefix(text, "-")
-	_, whole := leadingDigits(0, unsigned)
-	if whole == 0 || len(unsigned) > exactDigits || hasLeadingZero(unsigned) {
+	return g.observePlainMoment(text)
+}
+
+func (g *guess) observePlainNumber(n plainNumber) bool {
+	if n.whole+n.scale > exactDigits || n.hasLeadingZero() || n.scale > 0 && g.options.DecimalMark == DecimalComma || g.semicolons && n.mayBeGrouped() {
 		return false
 	}
-	rest := unsigned[whole:]
-	if rest != "" {
-		if rest[0] != '.' || len(rest) == len(".") || len(rest) == len(".234") || !isDigits(rest[1:]) || g.options.DecimalMark == DecimalComma {
-			return false
-		}
+	g.observeRun(numberRun{}.with(n))
+	return true
+}
+
+// numberRun sums up plain numbers that are in no doubt.
+type numberRun struct {
+	whole, scale int
+	showsPoint   bool // to be the decimal mark
+}
+
+func (r numberRun) with(n plainNumber) numberRun {
+	return numberRun{max(r.whole, n.whole), max(r.scale, n.scale), r.showsPoint || n.scale > 0 && !n.mayBeGrouped()}
+}
+
+func (g *guess) observeRun(r numberRun) {
+	g.kinds |= numbers
+	g.digits.merge(digits{whole: r.whole, scale: r.scale, hasFraction: r.scale > 0})
+	if r.showsPoint {
 		g.habit.marks |= DecimalPoint
 	}
-	g.kinds |= numbers
-	g.digits.merge(digits{whole: whole, scale: max(0, len(rest)-1), hasFraction: rest != ""})
+}
+
+func (g *guess) observePlainMoment(text string) bool {
+	if _, ok := plainDate(text); ok {
+		g.kinds |= dates
+	} else if _, ok := plainTimestamp(text); ok {
+		g.kinds |= timestamps
+	} else {
+		return false
+	}
 	return true
 }
 
@@ -217,8 +246,8 @@ func (g *guess) observeNumber(text string, at spot) bool {
 		g.kinds |= numbers
 	}
 	if n.isAmbiguous() {
-		if strings.Contains(text, ",") && !strings.Contains(g.doubt.text, ",") {
-			g.doubt = example{} // a comma is in doubt in more files than a point is
+		if g.doubt.yieldsTo(text) {
+			g.doubt = example{}
 		}
 		g.doubt.keepFirst(text, at)
 		g.ifPoint.merge(measure(n.point))
@@ -252,6 +281,9 @@ func (d *digits) merge(other digits) {
 
 // measure takes a number as JSON spells it.
 func measure(text string) digits {
+	if n := readPlain(text); n.whole > 0 && n.whole+n.scale <= exactDigits {
+		return digits{whole: n.whole, scale: n.scale, hasFraction: n.scale > 0}
+	}
 	mantissa, exponentText, hasExponent := strings.Cut(strings.ToLower(strings.TrimPrefix(text, "-")), "e")
 	whole, fraction, hasPoint := strings.Cut(mantissa, ".")
 	d := digits{whole: len(whole), scale: len(fraction), hasFraction: hasPoint || hasExponent}

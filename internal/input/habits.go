@@ -1,9 +1,6 @@
 package input
 
-import (
-	"errors"
-	"strings"
-)
+import "strings"
 
 // habit is what the unambiguous values of a column show about how it is spelled.
 type habit struct {
@@ -45,15 +42,15 @@ func (p *parser) habits() (habits, error) {
 			return
 		}
 		table := newTableGuess(&s.in.options)
-		s.survey = s.scan(p.ctx, pass{columns: p.columns, isAside: true, emit: func(b block) error {
-			if err := b.observe(table); err != nil {
-				return err
+		for result, err := range pipeline(p.ctx, []*source{s}, pass{columns: p.columns, isAside: true}, s.in.observer()) {
+			if err == nil && !result.isEnd {
+				err = table.mergeTable(result.seen)
 			}
-			return p.ctx.Err()
-		}})
-		if s.habits = table.habits(); errors.Is(s.survey, errDeclared) {
-			s.survey = nil
+			if s.survey = err; err != nil {
+				return
+			}
 		}
+		s.habits = table.habits()
 	})
 	return s.habits, s.survey
 }

@@ -1,52 +1,11 @@
 package input
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/skep-lake/skep/catalog/schema"
 )
-
-// errDeclared ends a pass over a source that states its own schema.
-var errDeclared = errors.New("the schema is declared")
-
-// Infer returns columns that hold every value of the input exactly. It reads all rows, and spools
-// pipes to disk for Read, unless a source declares its schema.
-func (in *Input) Infer(ctx context.Context) (schema.Schema, error) {
-	table := newTableGuess(&in.options)
-	meter := in.startPass()
-	defer meter.finish()
-	for _, s := range in.sources {
-		err := s.scan(ctx, pass{emit: func(b block) error {
-			meter.add(b.len())
-			if err := b.observe(table); err != nil {
-				return err
-			}
-			return ctx.Err()
-		}})
-		if err != nil && !errors.Is(err, errDeclared) {
-			return nil, err
-		}
-		if s.pipe != nil {
-			s.size = s.pipe.spooled
-		}
-		s.surveyed.Do(func() { s.habits = table.habits() })
-		if err := table.settle(s.habits); err != nil {
-			return nil, err
-		}
-	}
-	if len(table.fields) == 0 {
-		return nil, errors.New("the input has no rows to infer a schema from; pass --schema")
-	}
-	for _, g := range table.fields {
-		if note := g.explain(); note != "" {
-			in.note(note)
-		}
-	}
-	return table.fieldTypes(), nil
-}
 
 // habits collects what the source just observed shows of each column.
 func (g *guess) habits() habits {
@@ -154,15 +113,21 @@ func (g *guess) declare(columns schema.Schema) error {
 		if g.options.skips(f.Name) {
 			continue
 		}
-		column := g.field(f.Name)
-		if column.declared != nil && !isCompatible(f.Type, *column.declared) {
-			return fmt.Errorf("column %s is %s, and %s in an earlier file; choose one with --schema", f.Name, f.Type, column.declared)
-		}
-		if column.declared == nil || f.Type.Kind > column.declared.Kind || f.Type.Precision > column.declared.Precision {
-			column.declared = new(storable(f.Type))
+		if err := g.field(f.Name).declareType(f.Type); err != nil {
+			return err
 		}
 	}
 	return errDeclared
+}
+
+func (g *guess) declareType(t schema.Type) error {
+	if g.declared != nil && !isCompatible(t, *g.declared) {
+		return fmt.Errorf("column %s is %s, and %s further back in the input; choose one with --schema", g.name, t, g.declared)
+	}
+	if g.declared == nil || t.Kind > g.declared.Kind || t.Precision > g.declared.Precision {
+		g.declared = new(storable(t))
+	}
+	return nil
 }
 
 // storable widens the integers that Avro, and so Hudi, has no type for.

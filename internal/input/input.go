@@ -1,14 +1,13 @@
 // Package input turns files and pipes of CSV, JSON, Parquet and Debezium events into batches.
 //
 // One goroutine cuts each source into blocks of whole records. Read converts the blocks in parallel
-// and yields them in order; Infer shows them to a guess of each column's type.
+// and yields them in order; Infer makes of each a guess at the columns' types, and merges those.
 package input
 
 import (
 	"context"
 	"errors"
 	"iter"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,8 +19,6 @@ import (
 const (
 	blockSize  = 1 << 20
 	maxColumns = 10_000
-	// maxWorkers is where the goroutine that cuts blocks stops keeping up.
-	maxWorkers = 8
 )
 
 // maxRecordSize bounds a CSV row or a JSON object, so that a stray quote cannot fill the memory.
@@ -42,8 +39,11 @@ type Rows struct {
 // block is some whole records of one source.
 type block interface {
 	len() int
-	convert(ctx context.Context, columns schema.Schema) (Rows, error)
+	// convert also does what observe does, unless seen is nil.
+	convert(ctx context.Context, columns schema.Schema, seen *guess) (Rows, error)
 	observe(table *guess) error
+	// mayDeclare reports whether observe may give errDeclared.
+	mayDeclare() bool
 }
 
 // Input is a list of files and pipes that are read as one table.
@@ -54,6 +54,9 @@ type Input struct {
 	notes   sync.Mutex
 	noted   map[string]bool
 	stop    <-chan struct{}
+	guessed *guessed // set by Guess
+	// hasPlainNulls says that one of Options.Nulls looks like a number or a date.
+	hasPlainNulls bool
 }
 
 // Open finds the files that the paths name. A path is a file, a glob, or "-" for standard input,
@@ -63,6 +66,10 @@ func Open(paths []string, options Options) (*Input, error) {
 		paths = []string{stdinPath}
 	}
 	in := &Input{options: options, noted: map[string]bool{}}
+	in.hasPlainNulls = slices.ContainsFunc(options.Nulls, func(word string) bool {
+		_, isDate := plainDate(word)
+		return isDate || readPlain(word).whole > 0
+	})
 	for _, path := range paths {
 		if err := in.add(path); err != nil {
 			return nil, err
@@ -96,59 +103,52 @@ func (in *Input) StopOn(stop <-chan struct{}) { in.stop = stop }
 // the first error. Rows from a pipe are yielded as they arrive. A pipe can be read only once.
 func (in *Input) Read(ctx context.Context, columns schema.Schema) iter.Seq2[Rows, error] {
 	return func(yield func(Rows, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		pending := make(chan func() (Rows, error), min(runtime.GOMAXPROCS(0), maxWorkers))
-		var scanErr error
-		meter := in.startPass()
-		go func() {
-			defer close(pending)
-			scanErr = in.convertAll(ctx, columns, pending)
-		}()
-		defer func() {
-			cancel()
-			for result := range pending {
-				_, _ = result() // nothing may still read a source when the caller closes it
-			}
-			meter.finish()
-		}()
+		meter, check := in.startPass(), in.checker()
+		defer meter.finish()
 		var last Rows
-		for result := range pending {
-			rows, err := result()
+		for result, err := range pipeline(ctx, in.sources, pass{columns: columns, isLast: true}, in.converter(columns)) {
+			if err == nil {
+				err = check(result)
+			}
 			if err != nil {
 				yield(Rows{}, err)
 				return
 			}
+			rows := result.rows
 			if rows.stream != nil && rows.stream == last.stream {
 				for i, was := range last.Present {
 					rows.Present[i] = rows.Present[i] || was
 				}
 			}
-			last = rows
-			meter.add(rows.Batch.Len())
-			if rows.Batch.Len() > 0 && !yield(rows, nil) {
-				return
+			if last = rows; rows.Batch != nil && rows.Batch.Len() > 0 {
+				if meter.add(rows.Batch.Len()); !yield(rows, nil) {
+					return
+				}
 			}
-		}
-		if scanErr != nil {
-			yield(Rows{}, scanErr)
 		}
 	}
 }
 
-// convertAll starts the conversion of each block, as far ahead of the reader as pending has room.
-func (in *Input) convertAll(ctx context.Context, columns schema.Schema, pending chan<- func() (Rows, error)) error {
-	for _, s := range in.sources {
-		err := s.scan(ctx, pass{columns: columns, isLast: true, emit: func(b block) error {
-			result := sync.OnceValues(func() (Rows, error) { return b.convert(ctx, columns) })
-			pending <- result
-			go result() //nolint:errcheck // the reader calls it again for the error
-			return ctx.Err()
-		}})
-		if err != nil {
-			return err
-		}
+func (in *Input) converter(columns schema.Schema) func(context.Context, block) (job, error) {
+	var seed *guess
+	if in.guessed != nil {
+		seed = in.guessed.seed
 	}
-	return nil
+	return func(ctx context.Context, b block) (job, error) {
+		return func() (result outcome, err error) {
+			result = outcome{seen: seed.fork(), records: b.len()}
+			result.rows, err = b.convert(ctx, columns, result.seen)
+			return result, err
+		}, nil
+	}
+}
+
+// observeFirst does the part of convert that a block does not do as it goes.
+func observeFirst(b block, seen *guess) error {
+	if seen == nil {
+		return nil
+	}
+	return unlessDeclared(b.observe(seen))
 }
 
 // note passes a message on once, however many passes come upon it.
@@ -171,11 +171,16 @@ func (in *Input) startPass() *meter {
 	in.bytes.Store(0)
 	m := &meter{in: in}
 	if !in.IsStream() {
-		for _, s := range in.sources {
-			m.progress.Total += s.size
-		}
+		m.progress.Total = in.size()
 	}
 	return m
+}
+
+func (in *Input) size() (total int64) {
+	for _, s := range in.sources {
+		total += s.size
+	}
+	return total
 }
 
 func (m *meter) add(rows int) {

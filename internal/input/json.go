@@ -25,6 +25,8 @@ type jsonBlock struct {
 
 func (b *jsonBlock) len() int { return len(b.records) }
 
+func (*jsonBlock) mayDeclare() bool { return false }
+
 // each calls visit with a cursor at each record, and places the error that it returns.
 func (b *jsonBlock) each(visit func(c *cursor, start int) error) error {
 	var c cursor
@@ -32,16 +34,19 @@ func (b *jsonBlock) each(visit func(c *cursor, start int) error) error {
 		if err := visit(c.reset(b.text[r.Start:r.End]), int(r.Start)); errors.Is(err, errDeclared) {
 			return err
 		} else if err != nil {
-			return b.errorAt(int(r.Start)+c.offset(), err)
+			return b.errorAt(int(r.Start)+c.at, err)
 		}
 	}
 	return nil
 }
 
-func (b *jsonBlock) convert(ctx context.Context, columns schema.Schema) (Rows, error) {
-	d := newRowDecoder(ctx, b.source, columns)
+func (b *jsonBlock) convert(ctx context.Context, columns schema.Schema, seen *guess) (Rows, error) {
+	if err := observeFirst(b, seen); err != nil {
+		return Rows{}, err
+	}
+	d := newRowDecoder(ctx, b.source, columns, b.len())
 	err := b.each(func(c *cursor, _ int) error { return d.appendRow(c, nil) })
-	if err != nil || !slices.Contains(d.rows.Present, false) {
+	if err != nil || seen != nil || !slices.Contains(d.rows.Present, false) {
 		return d.rows, err
 	}
 	// Objects often leave out their nulls, and where a block ends must not matter.
@@ -61,15 +66,17 @@ type rowDecoder struct {
 	rows  Rows
 }
 
-func newRowDecoder(ctx context.Context, s *source, columns schema.Schema) *rowDecoder {
+func newRowDecoder(ctx context.Context, s *source, columns schema.Schema, rows int) *rowDecoder {
 	table := &node{names: newMatcher(columns, &s.in.options)}
-	for _, f := range columns {
+	b := batch.New(columns)
+	for i, f := range columns {
 		table.children = append(table.children, newNode(f, ""))
+		reserve(b.Columns[i], rows, 0)
 	}
 	return &rowDecoder{
 		parser: &parser{ctx: ctx, source: s, columns: columns},
 		table:  table,
-		rows:   Rows{Batch: batch.New(columns), Present: make([]bool, len(columns))},
+		rows:   Rows{Batch: b, Present: make([]bool, len(columns))},
 	}
 }
 
@@ -86,15 +93,16 @@ func notARow(c *cursor) error {
 
 // decodeFields adds a value to each vector. It marks in present, unless that is nil, those that the object names.
 func (p *parser) decodeFields(c *cursor, n *node, vectors []*batch.Vector, present []bool, wire *connectSchema) error {
-	row := vectors[0].Len()
-	err := c.members(func(name string) error {
-		i, err := n.names.find(name)
+	row, filled, find := vectors[0].Len(), 0, n.names.find
+	c.enter()
+	for member := 0; c.more(); member++ {
+		name, i, err := n.keys.take(c, member, find)
 		switch {
 		case err != nil:
 			return err
 		case i == skipped:
 			c.take()
-			return nil
+			continue
 		case vectors[i].Len() > row:
 			return fmt.Errorf("%q names %s a second time", name, n.children[i].Name)
 		case present != nil:
@@ -103,12 +111,30 @@ func (p *parser) decodeFields(c *cursor, n *node, vectors []*batch.Vector, prese
 		if err := p.decode(c, n.children[i], vectors[i], wire.field(name)); err != nil {
 			return inColumn(name, err)
 		}
-		return nil
-	})
-	for i, v := range vectors {
-		if err == nil && v.Len() == row && n.children[i].appendNull(v) != nil {
+		filled++
+	}
+	for i := 0; filled < len(vectors) && i < len(vectors); i++ {
+		if vectors[i].Len() == row && n.children[i].appendNull(vectors[i]) != nil {
 			return inColumn(n.children[i].Name, errNull)
 		}
+	}
+	return nil
+}
+
+func (p *parser) decodeMap(c *cursor, n *node, v *batch.Vector, wire *connectSchema) error {
+	keys := map[string]bool{}
+	err := c.members(func(key string) error {
+		if keys[key] {
+			return fmt.Errorf("the key %.60q is there twice", key)
+		}
+		keys[key] = true
+		if err := p.parse(n.children[0], v.Children[0], key); err != nil {
+			return err
+		}
+		return p.decode(c, n.children[1], v.Children[1], wire.element())
+	})
+	if err == nil {
+		v.AppendList(len(keys))
 	}
 	return err
 }
@@ -119,18 +145,12 @@ func (p *parser) decode(c *cursor, n *node, v *batch.Vector, wire *connectSchema
 	case kind == 'n':
 		c.take()
 		return n.appendNull(v)
+	case wire != nil && isUnavailable(c):
+		return errUnavailable
 	case kind == '{' && v.Type.Kind == schema.Struct:
 		return p.decodeFields(c, n, v.Children, nil, wire)
 	case kind == '{' && v.Type.Kind == schema.Map:
-		first := v.Children[0].Len()
-		err := c.members(func(key string) error {
-			if err := p.parse(n.children[0], v.Children[0], key); err != nil {
-				return err
-			}
-			return p.decode(c, n.children[1], v.Children[1], wire.element())
-		})
-		v.AppendList(v.Children[0].Len() - first)
-		return err
+		return p.decodeMap(c, n, v, wire)
 	case kind == '[' && v.Type.Kind == schema.Array:
 		first := v.Children[0].Len()
 		err := c.elements(func() error { return p.decode(c, n.children[0], v.Children[0], wire.element()) })
@@ -178,19 +198,30 @@ func (g *guess) observeRow(c *cursor, record spot) error {
 	if c.kind() != '{' {
 		return notARow(c)
 	}
-	return c.members(func(name string) error {
-		if g.byName[name] == nil && g.options.skips(name) {
+	find := g.column
+	c.enter()
+	for member := 0; c.more(); member++ {
+		name, column, err := g.keys.take(c, member, find)
+		if err != nil {
+			return err
+		} else if column == nil {
 			c.take()
-			return nil
-		}
-		if len(g.fields) > maxColumns {
-			return fmt.Errorf("there are more than %d columns", maxColumns)
-		}
-		if err := g.field(name).observeJSON(c, record, 1); err != nil {
+		} else if err := column.observeJSON(c, record, 1); err != nil {
 			return inColumn(name, err)
 		}
-		return nil
-	})
+	}
+	return nil
+}
+
+// column returns the guess for a key of a row, or nil if it is left out.
+func (g *guess) column(name string) (*guess, error) {
+	switch {
+	case g.byName[name] == nil && g.options.skips(name):
+		return nil, nil
+	case len(g.fields) > maxColumns:
+		return nil, fmt.Errorf("there are more than %d columns", maxColumns)
+	}
+	return g.field(name), nil
 }
 
 func (g *guess) observeJSON(c *cursor, record spot, depth int) error {
@@ -201,25 +232,39 @@ func (g *guess) observeJSON(c *cursor, record spot, depth int) error {
 	case g.isSettled():
 		c.take()
 	case kind == '[':
-		if g.kinds |= arrays; g.element == nil {
-			g.element = g.newChild("element")
-		}
-		return c.elements(func() error { return g.element.observeJSON(c, record, depth+1) })
+		g.kinds |= arrays
+		element := g.elementGuess()
+		return c.elements(func() error { return element.observeJSON(c, record, depth+1) })
 	case kind == '{':
 		g.kinds |= objects
 		return c.members(func(name string) error {
-			if f := g.byName[name]; g.isSettled() || f == nil && !g.canName(name) || f != nil && f.name != name {
-				g.kinds, g.oddValues, g.fields = g.kinds|texts, maxOddValues+1, nil // its keys are data, so it stays JSON
-				c.take()
-				return nil
+			if field := g.member(name); field != nil {
+				return field.observeJSON(c, record, depth+1)
 			}
-			return g.field(name).observeJSON(c, record, depth+1)
+			c.take()
+			return nil
 		})
 	default:
 		raw := c.take()
-		g.observeScalar(raw, spot{record.excerpt, record.offset + c.offset()})
+		g.observeScalar(raw, spot{record.excerpt, record.offset + c.at})
 	}
 	return nil
+}
+
+func (g *guess) elementGuess() *guess {
+	if g.element == nil {
+		g.element = g.newChild("element")
+	}
+	return g.element
+}
+
+// member returns the guess for a key of a nested object, or nil if its keys are data, so that it stays JSON.
+func (g *guess) member(name string) *guess {
+	if f := g.byName[name]; g.isSettled() || f == nil && !g.canName(name) || f != nil && f.name != name {
+		g.kinds, g.oddValues, g.fields = g.kinds|texts, maxOddValues+1, nil
+		return nil
+	}
+	return g.field(name)
 }
 
 // canName reports whether a new key of an object can be a field of a row as it is.
@@ -235,7 +280,7 @@ func (g *guess) observeScalar(raw string, at spot) {
 	case '"':
 		if text := unquote(raw); text == "NaN" || text == "Infinity" || text == "-Infinity" {
 			g.kinds |= nonFinites
-		} else if !g.observeMoment(text, at) {
+		} else if !g.observePlainMoment(text) && !g.observeMoment(text, at) {
 			g.observeOdd(text, at)
 		}
 	default:

@@ -27,7 +27,7 @@ type jsonSplitter struct {
 
 func (s *jsonSplitter) split(text io.Reader) error {
 	s.text = text
-	decoder := jsontext.NewDecoder(s)
+	decoder := jsontext.NewDecoder(s, jsontext.AllowDuplicateNames(true)) // they are cheaper to find where keys are looked up
 	for {
 		var err error
 		if kind := decoder.PeekKind(); kind == ']' || kind == '[' && decoder.StackDepth() == 0 {
@@ -102,8 +102,6 @@ func (s *jsonSplitter) explain(err error) error {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return e.errorAt(at, errors.New("the JSON is cut short"))
-	case errors.Is(err, jsontext.ErrDuplicateName):
-		return e.errorAt(at, fmt.Errorf("the key %.60q is there twice", syntax.JSONPointer.LastToken()))
 	case syntax.Err.Error() == "invalid UTF-8": // the library does not export this error
 		return e.encodingError()
 	default:

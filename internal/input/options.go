@@ -45,6 +45,15 @@ const (
 	SkipTotal
 )
 
+// Formulas says what to do with a CSV value such as '=1+1, which is how skep read prints =1+1.
+type Formulas uint8
+
+// The choices.
+const (
+	KeepFormulas Formulas = iota + 1
+	UnescapeFormulas
+)
+
 // DecimalMode is Debezium's decimal.handling.mode.
 type DecimalMode uint8
 
@@ -72,6 +81,7 @@ type Options struct {
 	// Nulls are words that mean null where CSV has them unquoted.
 	Nulls    []string
 	TotalRow TotalRow
+	Formulas Formulas
 
 	DateOrder   DateOrder
 	DecimalMark DecimalMark

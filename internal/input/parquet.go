@@ -64,9 +64,14 @@ type parquetBlock struct {
 
 func (b *parquetBlock) len() int { return b.rows.Len() }
 
+func (*parquetBlock) mayDeclare() bool { return true }
+
 func (b *parquetBlock) observe(table *guess) error { return table.declare(b.rows.Schema) }
 
-func (b *parquetBlock) convert(ctx context.Context, columns schema.Schema) (Rows, error) {
+func (b *parquetBlock) convert(ctx context.Context, columns schema.Schema, seen *guess) (Rows, error) {
+	if err := observeFirst(b, seen); err != nil {
+		return Rows{}, err
+	}
 	targets, present, err := b.source.in.options.bind(b.rows.Schema.Names(), columns)
 	if err != nil {
 		return Rows{}, &placedError{b.source.name, err}

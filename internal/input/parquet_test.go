@@ -43,5 +43,5 @@ func TestParquetCasts(t *testing.T) {
 		{name: "unknown", columns: "id BIGINT, at_day DATE", text: file, err: `no column "price"`},
 	})
 	other := asParquet(t, batch.New(batchtest.Schema(t, "id STRING")))
-	load(t, "", input.Options{}, save(t, "a", file), save(t, "b", other)).wantError(t, "b: column id is STRING, and BIGINT in an earlier file")
+	load(t, "", input.Options{}, save(t, "a", file), save(t, "b", other)).wantError(t, "b: column ID is STRING, and BIGINT further back")
 }

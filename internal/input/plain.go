@@ -7,6 +7,9 @@ import (
 	"github.com/skep-lake/skep/catalog/schema"
 )
 
+// These are short cuts past Vector.Parse for the spellings that fill most files. They leave
+// whatever they are unsure of, and all errors, to Parse.
+
 const (
 	maxPlainDigits = 18 // as many as always fit an int64
 	secondsPerDay  = 24 * 60 * 60
@@ -15,49 +18,101 @@ const (
 // integerDigits is how many digits always fit each kind of integer.
 var integerDigits = [...]int{schema.TinyInt: 2, schema.SmallInt: 4, schema.Int: 9, schema.BigInt: maxPlainDigits}
 
-// appendPlain is a short cut past Vector.Parse for the spellings that fill most files. It leaves
-// whatever it is unsure of, and all errors, to Parse.
+var powersOfTen = [...]int64{1, 10, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
+
 func appendPlain(v *batch.Vector, text string) bool {
-	var n int64
-	var ok bool
-	switch t := &v.Type; {
-	case t.Kind.IsInteger():
-		n, ok = plainNumber(text, integerDigits[t.Kind], 0)
-	case t.Kind == schema.Decimal && t.Precision <= maxPlainDigits:
-		n, ok = plainNumber(text, t.Precision-t.Scale, t.Scale)
-	case t.Kind == schema.Date:
-		n, ok = plainDate(text)
+	switch v.Type.Kind {
+	case schema.Date:
+		days, ok := plainDate(text)
+		if ok {
+			v.Ints = append(v.Ints, days)
+		}
+		return ok
+	case schema.Timestamp:
+		micros, ok := plainTimestamp(text)
+		if ok = ok && micros%powersOfTen[schema.MaxTimePrecision-v.Type.Precision] == 0; ok {
+			v.Ints = append(v.Ints, micros)
+		}
+		return ok
 	}
-	if ok {
-		v.Ints = append(v.Ints, n)
+	n, form := readPlain(text), formOf(&v.Type)
+	switch {
+	case !form.holds(n):
+		return false
+	case v.Type.Kind == schema.Double:
+		v.Floats = append(v.Floats, n.float())
+	default:
+		v.Ints = append(v.Ints, n.unscaled(form.scale))
 	}
-	return ok
+	return true
 }
 
-// plainNumber returns a number such as -12.5, unscaled, if it has at most so many digits before and after the point.
-func plainNumber(text string, before, scale int) (n int64, ok bool) {
-	negative := text != "" && text[0] == '-'
-	if negative {
-		text = text[1:]
+// plainNumber is a number such as -12.5, of at most maxPlainDigits.
+type plainNumber struct {
+	digits       int64 // without the sign and the point
+	whole, scale int   // how many are before and after the point
+	isNegative   bool
+}
+
+// readPlain returns a number with no whole digits if text is no plain one.
+func readPlain(text string) (n plainNumber) {
+	if text != "" && text[0] == '-' {
+		text, n.isNegative = text[1:], true
 	}
-	n, whole := leadingDigits(0, text)
-	if whole == 0 || whole > before {
-		return 0, false
-	}
-	if rest := text[whole:]; rest != "" {
-		var fraction int
-		if n, fraction = leadingDigits(n, rest[1:]); rest[0] != '.' || fraction == 0 || fraction != len(rest)-1 || fraction > scale {
-			return 0, false
+	n.digits, n.whole = leadingDigits(0, text)
+	if rest := text[n.whole:]; rest != "" {
+		if n.digits, n.scale = leadingDigits(n.digits, rest[1:]); rest[0] != '.' || n.scale == 0 || n.scale != len(rest)-1 {
+			return plainNumber{}
 		}
-		scale -= fraction
 	}
-	for range scale {
-		n *= 10
+	if n.whole+n.scale > maxPlainDigits {
+		return plainNumber{}
 	}
-	if negative {
-		n = -n
+	return n
+}
+
+func (n plainNumber) hasLeadingZero() bool {
+	return n.whole > 1 && n.digits < powersOfTen[n.whole+n.scale-1]
+}
+
+// mayBeGrouped reports whether the point could as well part thousands, as in 12.345.
+func (n plainNumber) mayBeGrouped() bool {
+	return n.scale == 3 && n.whole <= 3 && n.digits >= 1000
+}
+
+func (n plainNumber) unscaled(scale int) int64 {
+	if n.isNegative {
+		n.digits = -n.digits
 	}
-	return n, true
+	return n.digits * powersOfTen[scale-n.scale]
+}
+
+// float rounds once, as up to exactDigits are exact, and so are the powers of ten.
+func (n plainNumber) float() float64 {
+	f := float64(n.digits) / float64(powersOfTen[n.scale])
+	if n.isNegative {
+		return -f
+	}
+	return f
+}
+
+// numberForm is the most digits of a plain number, before and after the point and in all, that surely fit a type.
+type numberForm struct{ whole, scale, total int }
+
+func formOf(t *schema.Type) numberForm {
+	switch {
+	case t.Kind == schema.Double:
+		return numberForm{exactDigits, exactDigits, exactDigits}
+	case t.Kind.IsInteger():
+		return numberForm{integerDigits[t.Kind], 0, maxPlainDigits}
+	case t.Kind == schema.Decimal && t.Precision <= maxPlainDigits:
+		return numberForm{t.Precision - t.Scale, t.Scale, maxPlainDigits}
+	}
+	return numberForm{}
+}
+
+func (f numberForm) holds(n plainNumber) bool {
+	return n.whole > 0 && n.whole <= f.whole && n.scale <= f.scale && n.whole+n.scale <= f.total
 }
 
 // leadingDigits pushes the digits that text starts with onto n, and counts them.
@@ -72,17 +127,56 @@ func leadingDigits(n int64, text string) (int64, int) {
 	return n, len(text)
 }
 
+// twoDigits returns the number at an offset, or one above any part of a date or a time.
+func twoDigits(text string, at int) uint {
+	tens, ones := uint(text[at]-'0'), uint(text[at+1]-'0')
+	if tens > 9 || ones > 9 {
+		return 1e4
+	}
+	return 10*tens + ones
+}
+
+// monthStarts has, for each month from 1900 to 2199 and one more, its first day since 1970.
+var monthStarts = func() (days [300*12 + 1]int32) {
+	for i := range days {
+		days[i] = int32(time.Date(firstPlainYear, time.Month(i+1), 1, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay)
+	}
+	return days
+}()
+
+const firstPlainYear = 1900
+
 // plainDate returns a yyyy-mm-dd date as days since 1970.
 func plainDate(text string) (days int64, ok bool) {
 	if len(text) != len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
 		return 0, false
 	}
-	year, y := leadingDigits(0, text[:4])
-	month, m := leadingDigits(0, text[5:7])
-	day, d := leadingDigits(0, text[8:])
-	if y+m+d != len("yyyymmdd") || month < 1 || month > 12 || day < 1 {
+	year, month, day := 100*twoDigits(text, 0)+twoDigits(text, 2)-firstPlainYear, twoDigits(text, 5)-1, twoDigits(text, 8)
+	if year >= uint(len(monthStarts)/12) || month >= 12 || day == 0 {
 		return 0, false
 	}
-	t := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
-	return t.Unix() / secondsPerDay, day <= 28 || t.Day() == int(day)
+	days = int64(monthStarts[12*year+month]) + int64(day) - 1
+	return days, days < int64(monthStarts[12*year+month+1])
+}
+
+// plainTimestamp returns yyyy-mm-dd hh:mm:ss in microseconds since 1970. It may have a T, a fraction and a Z.
+func plainTimestamp(text string) (micros int64, ok bool) {
+	const date, clock = len(time.DateOnly), len(time.DateTime)
+	if len(text) < clock || text[date] != ' ' && text[date] != 'T' || text[13] != ':' || text[16] != ':' {
+		return 0, false
+	}
+	days, ok := plainDate(text[:date])
+	hour, minute, second := twoDigits(text, 11), twoDigits(text, 14), twoDigits(text, 17)
+	if !ok || hour > 23 || minute > 59 || second > 59 {
+		return 0, false
+	}
+	rest := text[clock:]
+	if rest != "" && rest[0] == '.' {
+		fraction, count := leadingDigits(0, rest[1:])
+		if count == 0 || count > schema.MaxTimePrecision {
+			return 0, false
+		}
+		micros, rest = fraction*powersOfTen[schema.MaxTimePrecision-count], rest[1+count:]
+	}
+	return micros + 1e6*(days*secondsPerDay+int64(3600*hour+60*minute+second)), rest == "" || rest == "Z"
 }

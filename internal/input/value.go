@@ -17,6 +17,7 @@ type node struct {
 	path     string // folded, as habits are kept
 	children []*node
 	names    *matcher
+	keys     keyOrder[int]
 }
 
 func newNode(f schema.Field, parent string) *node {
