@@ -101,6 +101,8 @@ func (s *Service) maintain(ctx context.Context) {
 	defer close(s.stopped)
 	ticker := time.NewTicker(maintenanceInterval)
 	defer ticker.Stop()
+	rarely := time.Tick(keptInterval)
+	forget := panics.Caught(func() error { return s.ForgetVanishedDirectories(ctx) })
 	index := panics.Caught(func() error { return errors.Join(s.UpdateIndex(ctx), s.store.ExpireEvents(ctx, s.retention)) })
 	for {
 		if err := index(); err != nil && ctx.Err() == nil {
@@ -111,6 +113,10 @@ func (s *Service) maintain(ctx context.Context) {
 			return
 		case <-ticker.C:
 			s.finishAbandonedWork(ctx)
+		case <-rarely:
+			if err := forget(); err != nil && ctx.Err() == nil {
+				s.log.Warn("cannot check the directories of dropped external tables", "error", err)
+			}
 		}
 	}
 }

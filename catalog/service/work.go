@@ -152,9 +152,9 @@ func (s *Service) moveBack(ctx context.Context, m move) error {
 func rename(ctx context.Context, from, to place) error {
 	switch {
 	case from.root == to.root:
-		return from.root.tree.Rename(ctx, from.name, to.name)
+		return storage.Move(ctx, from.root.tree, from.name, to.name)
 	case from.location.IsLocal() && to.location.IsLocal():
-		return disk.tree.Rename(ctx, from.location.Path[1:], to.location.Path[1:])
+		return storage.Move(ctx, disk.tree, from.location.Path[1:], to.location.Path[1:])
 	default:
 		return errors.New("they are in different stores")
 	}

@@ -44,12 +44,6 @@ func (s *Store) MadeDirectories(ctx context.Context) ([]string, error) {
 	return readAll(ctx, s, pgx.RowTo[string], selectMade)
 }
 
-// KeepDirectories remembers directories that the drop of a database must spare.
-func (tx *Tx) KeepDirectories(locations []string) {
-	tx.exec(`INSERT INTO kept_directories SELECT l FROM unnest($1::text[]) l
-		WHERE NOT EXISTS (SELECT FROM kept_directories WHERE location = l OFFSET 0)`, locations)
-}
-
 // Work is a record of directory work that outlives a crash. Whoever holds its advisory lock is at it.
 type Work struct {
 	ID   int64
