@@ -33,7 +33,7 @@ func TestUnknownMethodsAreCounted(t *testing.T) {
 
 func TestHiveJavaClients(t *testing.T) {
 	skipIfShort(t)
-	for _, version := range []peers.HiveVersion{peers.Hive2, peers.Hive3, peers.Hive4} {
+	for _, version := range hiveVersions {
 		t.Run(string(version), func(t *testing.T) {
 			report := peers.Java(t, version.ClassPath(t), "testdata/HiveClientTour.java", watchedSkep(t).URI, string(version[0]))
 			if !strings.HasSuffix(report, "all passed\n") {

@@ -59,6 +59,15 @@ func (v HiveVersion) ClassPath(t testing.TB) []string {
 	return append([]string{filepath.Join(must(v.distribution())(t), "lib", "*")}, hadoop...)
 }
 
+// EngineClassPath is ClassPath with the classes of the query engine.
+func (v HiveVersion) EngineClassPath(t testing.TB) []string {
+	t.Helper()
+	if v == Hive2 {
+		return v.ClassPath(t)
+	}
+	return append(v.ClassPath(t), Jar(t, "org.apache.hive:hive-exec:"+string(v)))
+}
+
 // schemaScripts returns the files that create the release's own schema in PostgreSQL.
 func (v HiveVersion) schemaScripts() ([]string, error) {
 	names := []string{"hive-schema-4.0.0"}
@@ -113,20 +122,35 @@ type Hive struct {
 // It is set up as in production: Hive's own schema, direct SQL, a connection pool, and no audit log.
 func StartHive(t testing.TB, version HiveVersion, databaseURL string) *Hive {
 	t.Helper()
+	return startHive(t, version, databaseURL, nil)
+}
+
+// StartHiveWithEvents starts Hive 2.3.9's metastore with the listener that fills its notification log.
+func StartHiveWithEvents(t testing.TB, databaseURL string) *Hive {
+	t.Helper()
+	return startHive(t, Hive2, databaseURL,
+		map[string]string{"hive.metastore.transactional.event.listeners": "org.apache.hive.hcatalog.listener.DbNotificationListener"},
+		Jar(t, "org.apache.hive.hcatalog:hive-hcatalog-server-extensions:"+string(Hive2)))
+}
+
+func startHive(t testing.TB, version HiveVersion, databaseURL string, extra map[string]string, jars ...string) *Hive {
+	t.Helper()
 	if err := version.createSchema(t.Context(), databaseURL); err != nil {
 		t.Fatal(err)
 	}
 	dir := must(workDir("hive"))(t)
 	addr := must(freeAddrs(1))(t)[0]
 	hive := &Hive{URI: "thrift://" + addr, ThriftAddr: addr, Warehouse: filepath.Join(dir, "warehouse")}
+	settings := version.settings(must(url.Parse(databaseURL))(t), hive.Warehouse)
+	maps.Copy(settings, extra)
 	err := writeFiles(dir, map[string]string{
-		"conf/hive-site.xml":     hadoopXML(version.settings(must(url.Parse(databaseURL))(t), hive.Warehouse)),
+		"conf/hive-site.xml":     hadoopXML(settings),
 		"conf/log4j2.properties": "rootLogger.level=error\nrootLogger.appenderRef.a.ref=a\nappender.a.type=Console\nappender.a.name=a\n",
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	classPath := slices.Concat([]string{filepath.Join(dir, "conf"), Jar(t, "org.postgresql:postgresql:42.7.7")}, version.ClassPath(t))
+	classPath := slices.Concat([]string{filepath.Join(dir, "conf"), Jar(t, "org.postgresql:postgresql:42.7.7")}, version.ClassPath(t), jars)
 	cmd := must(javaCommand(classPath, "-XX:+UseParallelGC", "-Djava.io.tmpdir="+dir,
 		"-Dlog4j.configurationFile="+filepath.Join(dir, "conf", "log4j2.properties"),
 		"org.apache.hadoop.hive.metastore.HiveMetaStore", "-p", port(addr)))(t)

@@ -89,6 +89,18 @@ func Java(t testing.TB, classPath []string, sourceFile string, args ...string) s
 	return must(output(cmd))(t)
 }
 
+// Java8 is Java on Presto's Java 8, for the parts of Hive 3 that run on no later one.
+func Java8(t testing.TB, classPath []string, sourceFile string, args ...string) string {
+	t.Helper()
+	home, dir := must(conda("presto-server="+presto.version))(t), t.TempDir()
+	must(output(exec.Command(filepath.Join(home, "bin", "javac"),
+		"-encoding", "UTF-8", "-proc:none", "-cp", strings.Join(classPath, ":"), "-d", dir, sourceFile)))(t)
+	class := strings.TrimSuffix(filepath.Base(sourceFile), ".java")
+	cmd := must(jvmCommand(home, append([]string{dir}, classPath...), append([]string{class}, args...)...))(t)
+	cmd.Dir = dir
+	return must(output(cmd))(t)
+}
+
 // Jar returns the path of one Maven artifact, given as group:artifact:version[:packaging[:classifier]].
 func Jar(t testing.TB, coordinates string) string {
 	t.Helper()

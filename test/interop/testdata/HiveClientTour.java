@@ -172,6 +172,12 @@ public class HiveClientTour {
         client.updateTableColumnStatistics(statisticsOf("plain", null, 7));
         List<ColumnStatisticsObj> stored = withEngine("getTableColumnStatistics", db, "plain", id);
         same(7L, stored.get(0).getStatsData().getLongStats().getHighValue());
+        if (major == 4) {
+            Table measured = call("getTable", db, "plain", true, "hive");
+            same(stored, inlineStatistics(measured).getStatsObj());
+            client.alter_table(db, "plain", measured);
+            same(null, inlineStatistics(client.getTable(db, "plain")));
+        }
         withEngine("deleteTableColumnStatistics", db, "plain", "id");
         same(List.of(), withEngine("getTableColumnStatistics", db, "plain", id));
 
@@ -181,6 +187,14 @@ public class HiveClientTour {
         client.setPartitionColumnStatistics(request);
         Map<String, List<ColumnStatisticsObj>> byPartition = withEngine("getPartitionColumnStatistics", db, "parted", names, id);
         same(Set.copyOf(names), byPartition.keySet());
+        if (major == 4) {
+            Object byNames = create("GetPartitionsByNamesRequest", db, "parted");
+            byNames.getClass().getMethod("setNames", List.class).invoke(byNames, names);
+            byNames.getClass().getMethod("setGet_col_stats", boolean.class).invoke(byNames, true);
+            Object result = call("getPartitionsByNames", byNames);
+            List<?> measured = (List<?>) result.getClass().getMethod("getPartitions").invoke(result);
+            same(byPartition.get(names.get(1)), inlineStatistics(measured.get(1)).getStatsObj());
+        }
         AggrStats total = withEngine("getAggrColStatsFor", db, "parted", id, names);
         LongColumnStatsData merged = total.getColStats().get(0).getStatsData().getLongStats();
         same(List.of(2L, 9L, 2L), List.of(total.getPartsFound(), merged.getHighValue(), merged.getNumNulls()));
@@ -242,6 +256,12 @@ public class HiveClientTour {
         same("SELECT", client.get_privilege_set(table, user, List.of()).getRolePrivileges().get(role).get(0).getPrivilege());
         client.revoke_privileges(new PrivilegeBag(list(privilege)), false);
         same(List.of(), client.list_privileges(role, PrincipalType.ROLE, table));
+        if (major > 2) {
+            call("refresh_privileges", table, "Ranger", new PrivilegeBag(list(privilege)));
+            same(1, client.list_privileges(role, PrincipalType.ROLE, table).size());
+            call("refresh_privileges", table, "Ranger", new PrivilegeBag());
+            same(List.of(), client.list_privileges(role, PrincipalType.ROLE, table));
+        }
         client.revoke_role(role, user, PrincipalType.USER, false);
         same(true, client.drop_role(role));
     }
@@ -321,6 +341,10 @@ public class HiveClientTour {
         ColumnStatisticsDesc description = new ColumnStatisticsDesc(partition == null, db, table);
         description.setPartName(partition);
         return new ColumnStatistics(description, list(new ColumnStatisticsObj("id", "bigint", ColumnStatisticsData.longStats(data))));
+    }
+
+    static ColumnStatistics inlineStatistics(Object owner) throws Exception {
+        return (ColumnStatistics) owner.getClass().getMethod("getColStats").invoke(owner);
     }
 
     /** Hive 4 keeps statistics by engine, and takes its name as one more argument. */
