@@ -14,7 +14,7 @@ import (
 	"github.com/skep-lake/skep/migrations"
 )
 
-// migrationLock is the key of an advisory lock: "skep" in ASCII.
+// migrationLock is the first key of the advisory locks on the schema as a whole: "skep" in ASCII.
 const migrationLock = 0x736b6570
 
 // schemaVersion is the number of this build's last migration.
@@ -25,6 +25,16 @@ var schemaVersion = sync.OnceValue(func() int64 {
 })
 
 func migrate(ctx context.Context, config *pgx.ConnConfig) error {
+	return migrating(ctx, config, func(provider *goose.Provider, _ int64) error {
+		if _, err := provider.Up(ctx); err != nil {
+			return fmt.Errorf("upgrade the catalog's schema: %w", err)
+		}
+		return nil
+	})
+}
+
+// migrating keeps others from changing the schema while do runs. It refuses one that is too new.
+func migrating(ctx context.Context, config *pgx.ConnConfig, do func(provider *goose.Provider, current int64) error) error {
 	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, "SET search_path = skep")
 		return err
@@ -39,41 +49,38 @@ func migrate(ctx context.Context, config *pgx.ConnConfig) error {
 	if _, err := lock.ExecContext(ctx, "SELECT pg_advisory_xact_lock($1, 0)", migrationLock); err != nil {
 		return err
 	}
-	if err := upgrade(ctx, db); err != nil {
+	provider, current, err := prepareSchema(ctx, db)
+	if err != nil {
 		return fmt.Errorf("prepare the catalog's schema: %w", err)
 	}
-	return nil
+	return do(provider, current)
 }
 
-func upgrade(ctx context.Context, db *sql.DB) error {
+func prepareSchema(ctx context.Context, db *sql.DB) (provider *goose.Provider, current int64, err error) {
 	var version int
 	var encoding string
 	var exists bool
 	if err := db.QueryRowContext(ctx, `SELECT current_setting('server_version_num')::int / 10000,
 		current_setting('server_encoding'), to_regnamespace('skep') IS NOT NULL`).Scan(&version, &encoding, &exists); err != nil {
-		return err
+		return nil, 0, err
 	}
 	if version < 14 || encoding != "UTF8" {
-		return fmt.Errorf("it needs PostgreSQL 14 or later and a UTF8 database, not %d and %s", version, encoding)
+		return nil, 0, fmt.Errorf("it needs PostgreSQL 14 or later and a UTF8 database, not %d and %s", version, encoding)
 	}
 	// IF NOT EXISTS would still need the right to create one.
 	if !exists {
 		if _, err := db.ExecContext(ctx, "CREATE SCHEMA skep"); err != nil {
-			return err
+			return nil, 0, err
 		}
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations.Files, goose.WithDisableGlobalRegistry(true))
+	provider, err = goose.NewProvider(goose.DialectPostgres, db, migrations.Files, goose.WithDisableGlobalRegistry(true))
 	if err != nil {
-		return err
+		return nil, 0, err
 	}
-	current, err := provider.GetDBVersion(ctx)
-	if err == nil {
-		err = checkSchemaVersion(current)
+	if current, err = provider.GetDBVersion(ctx); err != nil {
+		return nil, 0, err
 	}
-	if err == nil {
-		_, err = provider.Up(ctx)
-	}
-	return err
+	return provider, current, checkSchemaVersion(current)
 }
 
 func checkSchemaVersion(current int64) error {

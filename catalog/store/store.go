@@ -77,7 +77,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		ctx, cancel := context.WithTimeout(ctx, config.ConnConfig.ConnectTimeout)
 		defer cancel()
-		if _, err := conn.Exec(ctx, sessionSettings); err != nil {
+		if _, err := conn.Exec(ctx, sessionSettings+"; "+announceServer); err != nil {
 			return err
 		}
 		return links.add(ctx, conn)

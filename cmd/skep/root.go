@@ -11,7 +11,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
 	}
-	addGroup(root, "Run the server:", newServeCommand(), newUserCommand())
+	addGroup(root, "Run the server:", newServeCommand(), newUserCommand(), newBackupCommand(), newRestoreCommand())
 	addGroup(root, "Write and read Hudi tables:", newWriteCommand(), newReadCommand(), newTimelineCommand(), newSyncCommand())
 	addGroup(root, "Maintain them:", newCompactCommand(), newClusterCommand(), newCleanCommand())
 	addGroup(root, "Work with any Hive metastore:",

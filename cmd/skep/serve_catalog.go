@@ -17,16 +17,29 @@ import (
 	"github.com/skep-lake/skep/internal/storage/backend"
 )
 
+// databaseOptions say which PostgreSQL holds the catalog.
+type databaseOptions struct{ dataDir, databaseURL string }
+
+func (o *databaseOptions) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.dataDir, "data-dir", defaultDataDir(), "`DIR` for the private PostgreSQL and the default warehouse")
+	flags.StringVar(&o.databaseURL, "database-url", "", "`URL` of a PostgreSQL database to use instead of a private one")
+}
+
+func (o *databaseOptions) privateDir() string { return filepath.Join(o.dataDir, "postgres") }
+
+// privateDatabase is the database of the private PostgreSQL that holds the catalog.
+const privateDatabase = "postgres"
+
 // catalogOptions say where a server keeps its catalog and files.
 type catalogOptions struct {
-	dataDir, databaseURL, warehouse string
-	dataRoots                       []string
-	eventRetention, lockTimeout     time.Duration
+	databaseOptions
+	warehouse                   string
+	dataRoots                   []string
+	eventRetention, lockTimeout time.Duration
 }
 
 func (o *catalogOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.dataDir, "data-dir", defaultDataDir(), "`DIR` for the private PostgreSQL and the default warehouse")
-	flags.StringVar(&o.databaseURL, "database-url", "", "`URL` of a PostgreSQL database to use instead of a private one")
+	o.databaseOptions.addFlags(flags)
 	flags.StringVar(&o.warehouse, "warehouse", "", "`URI` under which databases go by default (default: warehouse in the data directory)")
 	flags.StringSliceVar(&o.dataRoots, "data-root", nil, "a further `URI` under which the server may delete, move and show files; may be repeated")
 	flags.DurationVar(&o.eventRetention, "event-retention", service.DefaultEventRetention, "how long the notification log keeps an event")
@@ -56,7 +69,7 @@ func (o *catalogOptions) withCatalog(ctx context.Context, log *slog.Logger, use 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if config.DatabaseURL == "" {
-		dir := filepath.Join(o.dataDir, "postgres")
+		dir := o.privateDir()
 		postgres, startErr := pgserver.Start(ctx, pgserver.Config{Dir: dir})
 		if startErr != nil {
 			return startErr
@@ -71,7 +84,7 @@ func (o *catalogOptions) withCatalog(ctx context.Context, log *slog.Logger, use 
 			<-postgres.Done()
 			cancel(errPostgresEnded)
 		}()
-		config.DatabaseURL = postgres.URL("postgres")
+		config.DatabaseURL = postgres.URL(privateDatabase)
 	}
 	catalog, err := service.Open(ctx, config)
 	if err != nil {

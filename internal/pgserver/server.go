@@ -33,6 +33,8 @@ const (
 	pollInterval = 10 * time.Millisecond
 	// maxSocketDir leaves room for the socket's name in the 104 bytes that macOS allows a socket's path.
 	maxSocketDir = 85
+	// inheritedDir is the directory as PostgreSQL's processes have it open.
+	inheritedDir = "/proc/self/fd/3"
 )
 
 // ErrInUse says that another process is running a server in the directory.
@@ -78,8 +80,10 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 // URL returns the connection URL of a database. "postgres" exists from the start.
-func (s *Server) URL(database string) string {
-	query := url.Values{"host": {s.socketDir}, "port": {s.port}, "user": {superuser}, "sslmode": {"disable"}}
+func (s *Server) URL(database string) string { return socketURL(s.socketDir, s.port, database) }
+
+func socketURL(dir, port, database string) string {
+	query := url.Values{"host": {dir}, "port": {port}, "user": {superuser}, "sslmode": {"disable"}}
 	return "postgres:///" + url.PathEscape(database) + "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
 }
 
@@ -187,7 +191,7 @@ func (s *Server) recordedMajor() (int, error) {
 // the open directory, because those above, such as root's home, may be closed to it.
 func (s *Server) inner(name string) string {
 	if s.account != nil && runtime.GOOS == "linux" {
-		return filepath.Join("/proc/self/fd/3", name)
+		return filepath.Join(inheritedDir, name)
 	}
 	return filepath.Join(s.dir, name)
 }
