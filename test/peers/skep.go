@@ -39,11 +39,10 @@ var buildSkep = sync.OnceValues(func() (string, error) {
 // SkepCommand prepares a run of the skep binary, built from this tree, that knows of no server.
 func SkepCommand(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
-	return must(skepCommand(args...))(t)
+	return skepCommand(must(buildSkep())(t), args)
 }
 
-func skepCommand(args ...string) (*exec.Cmd, error) {
-	binary, err := buildSkep()
+func skepCommand(binary string, args []string) *exec.Cmd {
 	cmd := exec.Command(binary, args...)
 	for _, variable := range os.Environ() {
 		// The developer's own SKEP_DATABASE_URL must not become a test's.
@@ -51,7 +50,7 @@ func skepCommand(args ...string) (*exec.Cmd, error) {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}
-	return cmd, err
+	return cmd
 }
 
 // A Server is a running skep serve, by default on a private PostgreSQL.
@@ -83,10 +82,22 @@ func StartSkep(t testing.TB, flags ...string) *Server {
 }
 
 func startSkep(flags ...string) (*Server, error) {
-	cmd, err := skepCommand(append([]string{"serve"}, flags...)...)
+	binary, err := buildSkep()
 	if err != nil {
 		return nil, err
 	}
+	return startBinary(binary, flags)
+}
+
+// StartSkepBinary is StartSkep for a binary that was built in another way.
+func StartSkepBinary(t testing.TB, binary string, flags ...string) *Server {
+	t.Helper()
+	server, err := startBinary(binary, flags)
+	return private(t, server, err)
+}
+
+func startBinary(binary string, flags []string) (*Server, error) {
+	cmd := skepCommand(binary, append([]string{"serve"}, flags...))
 	dir, err := workDir("skep")
 	if err != nil {
 		return nil, err
