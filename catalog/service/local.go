@@ -15,6 +15,16 @@ func (l Local) TableSummaries(ctx context.Context, database string) ([]catalog.T
 	return store.Collect(l.store.TableSummaries(ctx, database, "*", nil))
 }
 
+// Tables returns those of the named tables that exist.
+func (l Local) Tables(ctx context.Context, database string, names []string) ([]*catalog.Table, error) {
+	return store.Collect(l.store.Tables(ctx, database, names, "*"))
+}
+
+// ForeignKeys returns the foreign keys from one table to another. An empty part of either name matches all.
+func (l Local) ForeignKeys(ctx context.Context, table, parent catalog.TableName) ([]catalog.Constraint, error) {
+	return l.store.ForeignKeys(ctx, table, parent)
+}
+
 // PartitionsByNames returns those of the named partitions that exist.
 func (l Local) PartitionsByNames(ctx context.Context, table catalog.TableName, names []string) ([]*catalog.Partition, error) {
 	return l.Partitions(ctx, table, store.Named(names))

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os/user"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -45,10 +46,7 @@ func newSQLCommand() *cobra.Command {
 			return err
 		}
 		defer client.Close()
-		session := &ddl.Session{Catalog: client, Files: func(ctx context.Context, location string) (storage.FS, string, error) {
-			tree, err := backend.Open(ctx, location, settings)
-			return tree, "", err
-		}}
+		session := &ddl.Session{Catalog: client, Files: filesWith(cmd.Context(), settings)}
 		if me, err := user.Current(); err == nil {
 			session.User = me.Username
 		}
@@ -66,6 +64,30 @@ func newSQLCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// filesWith opens each bucket or name node once.
+func filesWith(ctx context.Context, settings map[string]string) ddl.Files {
+	var mu sync.Mutex
+	trees := map[storage.Location]storage.FS{}
+	return func(_ context.Context, text string) (storage.FS, string, error) {
+		location, err := storage.ParseLocation(text)
+		if err != nil || location.IsLocal() {
+			return storage.Local(location), "", err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		root := storage.Location{Scheme: location.Scheme, Authority: location.Authority, Path: "/"}
+		if trees[root] == nil {
+			tree, err := backend.Open(ctx, root.String(), settings)
+			if err != nil {
+				return nil, "", err
+			}
+			trees[root] = tree
+		}
+		name, _ := root.Rel(location)
+		return trees[root], name, nil
+	}
 }
 
 func readStatements(args []string, stdin io.Reader) ([]ddl.Statement, error) {

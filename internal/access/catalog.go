@@ -10,6 +10,7 @@ import (
 type Reads interface {
 	DatabaseNames(ctx context.Context) ([]string, error)
 	Database(ctx context.Context, name string) (*catalog.Database, error)
+	TableNames(ctx context.Context, database string) ([]string, error)
 	TableSummaries(ctx context.Context, database string) ([]catalog.TableSummary, error)
 	Table(ctx context.Context, name catalog.TableName) (*catalog.Table, error)
 	PartitionNames(ctx context.Context, table catalog.TableName) ([]string, error)

@@ -82,7 +82,7 @@ func (p *parser) storageEdit() func(*catalog.StorageDescriptor) {
 	var properties map[string]string
 	switch {
 	case p.accept("LOCATION"):
-		location := p.text()
+		location := p.location()
 		return func(storage *catalog.StorageDescriptor) { storage.Location = location }
 	case p.accept("FILEFORMAT"):
 		return p.fileFormat().apply

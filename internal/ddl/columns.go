@@ -12,6 +12,7 @@ import (
 var (
 	plainTypes  = strings.Fields("boolean tinyint smallint int bigint float double string binary date timestamp")
 	typeAliases = map[string]string{"integer": "int", "real": "float", "numeric": "decimal", "dec": "decimal"}
+	maxLengths  = map[string]int32{"char": 255, "varchar": 65535}
 )
 
 func (p *parser) columns() []catalog.Column { return parenthesized(p, p.column) }
@@ -59,7 +60,11 @@ func (p *parser) dataType(out *strings.Builder, depth int) {
 		fmt.Fprintf(out, "(%d,%d)", precision, scale)
 	case "char", "varchar":
 		p.expect("(")
-		fmt.Fprintf(out, "(%d)", p.integer())
+		length := p.integer()
+		if length < 1 || length > maxLengths[name] {
+			p.failAt(first.start, "%s takes a length of 1 to %d", name, maxLengths[name])
+		}
+		fmt.Fprintf(out, "(%d)", length)
 		p.expect(")")
 	case "double":
 		p.accept("PRECISION")
@@ -109,6 +114,25 @@ func checkDistinct(table *catalog.Table) error {
 			return catalog.Errorf(catalog.ErrInvalidObject, "table %s would have two columns named %s", table.TableName(), column.Name)
 		}
 		seen[column.Name] = true
+	}
+	return nil
+}
+
+// checkLayout refuses the partition keys and buckets that no engine could use.
+func checkLayout(table *catalog.Table) error {
+	for _, key := range table.PartitionKeys {
+		if strings.Contains(key.Type, "<") {
+			return catalog.Errorf(catalog.ErrInvalidObject, "the partition key %s must have a primitive type", key.Name)
+		}
+	}
+	types, names := catalog.ColumnTypes(table.Storage.Columns), slices.Clone(table.Storage.BucketColumns)
+	for _, column := range table.Storage.SortColumns {
+		names = append(names, column.Name)
+	}
+	for _, name := range names {
+		if len(types) > 0 && types[catalog.FoldName(name)] == "" {
+			return noSuchColumn(table, name)
+		}
 	}
 	return nil
 }

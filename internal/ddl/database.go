@@ -8,7 +8,7 @@ import (
 
 func (p *parser) createDatabase() Statement {
 	ifNotExists := p.accept("IF NOT EXISTS")
-	db := catalog.Database{Name: p.name(), Description: p.textAfter("COMMENT"), Location: p.textAfter("LOCATION")}
+	db := catalog.Database{Name: p.name(), Description: p.textAfter("COMMENT"), Location: p.optionalLocation()}
 	if p.accept("WITH DBPROPERTIES") {
 		db.Parameters = p.properties()
 	}

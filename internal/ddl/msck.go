@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/skep-lake/skep/catalog"
+	"github.com/skep-lake/skep/internal/hudi"
 )
 
 const repairBatch = 1000
@@ -41,8 +42,8 @@ func (r repair) statement(name catalog.TableName) Statement {
 		if err != nil {
 			return nil, err
 		}
-		unlisted := map[string]*catalog.Partition{}
-		if err := s.findPartitions(ctx, table, table.Location(), nil, unlisted); err != nil {
+		unlisted, err := s.findPartitions(ctx, table)
+		if err != nil {
 			return nil, err
 		}
 		elsewhere := slices.DeleteFunc(listed, func(name string) bool {
@@ -60,30 +61,45 @@ func (r repair) statement(name catalog.TableName) Statement {
 	})
 }
 
-// findPartitions asks for each directory anew, so that no link leads it where it may not look.
-func (s *Session) findPartitions(ctx context.Context, table *catalog.Table, location string, values []string, found map[string]*catalog.Partition) error {
-	if len(values) == len(table.PartitionKeys) {
-		found[catalog.PartitionName(table.PartitionKeys, values)] = table.NewPartition(values, location)
-		return nil
+// A directory is one whose path gives values to the first partition keys.
+type directory struct {
+	location string
+	values   []string
+}
+
+// findPartitions returns the directories that give all keys a value, by partition name.
+func (s *Session) findPartitions(ctx context.Context, table *catalog.Table) (map[string]directory, error) {
+	level := []directory{{location: table.Location()}}
+	for _, key := range table.PartitionKeys {
+		below, err := hudi.Each(ctx, level, func(ctx context.Context, dir directory) ([]directory, error) {
+			return s.directoriesOf(ctx, key, dir)
+		})
+		if err != nil {
+			return nil, err
+		}
+		level = slices.Concat(below...)
 	}
-	files, dir, err := s.Files(ctx, location)
+	found := make(map[string]directory, len(level))
+	for _, dir := range level {
+		found[catalog.PartitionName(table.PartitionKeys, dir.values)] = dir
+	}
+	return found, nil
+}
+
+// directoriesOf asks for each parent anew, so that no link leads it where it may not look.
+func (s *Session) directoriesOf(ctx context.Context, key catalog.Column, parent directory) (found []directory, err error) {
+	files, name, err := s.Files(ctx, parent.location)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	entries, err := files.List(ctx, dir)
-	if err != nil {
-		return err
-	}
+	entries, err := files.List(ctx, name)
 	for _, entry := range entries {
-		key, value, _ := strings.Cut(entry.Name, "=")
-		if entry.IsDir && value != "" && strings.EqualFold(catalog.UnescapePathName(key), table.PartitionKeys[len(values)].Name) {
-			deeper := append(slices.Clip(values), catalog.UnescapePathName(value))
-			if err := s.findPartitions(ctx, table, catalog.JoinLocation(location, entry.Name), deeper, found); err != nil {
-				return err
-			}
+		folder, value, _ := strings.Cut(entry.Name, "=")
+		if entry.IsDir && value != "" && strings.EqualFold(catalog.UnescapePathName(folder), key.Name) {
+			found = append(found, directory{catalog.JoinLocation(parent.location, entry.Name), append(slices.Clip(parent.values), catalog.UnescapePathName(value))})
 		}
 	}
-	return nil
+	return found, err
 }
 
 func (r repair) state(found, done string) string {
@@ -93,11 +109,11 @@ func (r repair) state(found, done string) string {
 	return found
 }
 
-func (r repair) addUnlisted(ctx context.Context, s *Session, table *catalog.Table, unlisted map[string]*catalog.Partition, result *Result) error {
+func (r repair) addUnlisted(ctx context.Context, s *Session, table *catalog.Table, unlisted map[string]directory, result *Result) error {
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(unlisted)), repairBatch) {
 		var partitions []*catalog.Partition
 		for _, name := range names {
-			partitions = append(partitions, unlisted[name])
+			partitions = append(partitions, table.NewPartition(unlisted[name].values, unlisted[name].location))
 			result.Add(name, r.state("not in the catalog", "added"))
 		}
 		if r.apply {
@@ -116,17 +132,15 @@ func (r repair) dropLost(ctx context.Context, s *Session, table *catalog.Table, 
 		if err != nil {
 			return err
 		}
+		gone, err := hudi.Each(ctx, partitions, s.isLost)
+		if err != nil {
+			return err
+		}
 		var lost []string
-		for _, partition := range partitions {
-			files, dir, err := s.Files(ctx, partition.Location())
-			if err != nil {
-				return err
-			}
-			if _, err := files.Stat(ctx, dir); errors.Is(err, fs.ErrNotExist) {
+		for i, partition := range partitions {
+			if gone[i] {
 				lost = append(lost, catalog.PartitionName(table.PartitionKeys, partition.Values))
 				result.Add(lost[len(lost)-1], r.state("not in storage", "dropped"))
-			} else if err != nil {
-				return err
 			}
 		}
 		if r.apply {
@@ -136,4 +150,15 @@ func (r repair) dropLost(ctx context.Context, s *Session, table *catalog.Table, 
 		}
 	}
 	return nil
+}
+
+func (s *Session) isLost(ctx context.Context, partition *catalog.Partition) (bool, error) {
+	files, dir, err := s.Files(ctx, partition.Location())
+	if err != nil {
+		return false, err
+	}
+	if _, err = files.Stat(ctx, dir); errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	return false, err
 }

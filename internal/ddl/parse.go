@@ -7,6 +7,7 @@ package ddl
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,12 +79,8 @@ func (p *parser) statement() Statement {
 		return p.msck(false)
 	case p.accept("USE"):
 		return p.use()
-	case p.acceptAny("SET", "RESET"):
-		// Clients set engine options as they connect, and none of them means anything here.
-		for !p.atEnd() {
-			p.next()
-		}
-		return change(func(context.Context, *Session) error { return nil })
+	case p.at("SET"), p.at("RESET"):
+		return p.setting()
 	case p.acceptAny("ALTER", "DROP"):
 		p.expected("TABLE, VIEW or DATABASE")
 	}
@@ -99,12 +96,29 @@ func (p *parser) statement() Statement {
 	return nil
 }
 
+// settingWord is a part of a setting, which is not SQL: a path may hold /*, and a name a lone quote.
+var settingWord = regexp.MustCompile(`^(?:\B'[^'\n]*'|\B"[^"\n]*"|[^;\s])*`)
+
+// setting reads SET or RESET. Clients set engine options as they connect, and none means anything here.
+func (p *parser) setting() Statement {
+	asks := p.at("SET")
+	for p.skipSpace(); p.pos < len(p.source) && p.source[p.pos] != ';'; p.skipSpace() {
+		text := settingWord.FindString(p.source[p.pos:])
+		p.pos, asks = p.pos+len(text), asks && !strings.Contains(text, "=")
+	}
+	p.next()
+	if asks {
+		return func(context.Context, *Session) (*Result, error) { return list("set", nil), nil }
+	}
+	return change(func(context.Context, *Session) error { return nil })
+}
+
 // probe reads one of the two queries with which drivers and connection pools test a session.
 func (p *parser) probe() Statement {
 	start := p.lexer
 	switch {
 	case p.accept("SELECT 1") && p.atEnd():
-		return func(context.Context, *Session) (*Result, error) { return list("_c0", []string{"1"}), nil }
+		return func(context.Context, *Session) (*Result, error) { return list("_c0:int", []string{"1"}), nil }
 	case p.accept("SELECT current_database ( )") && p.atEnd():
 		return func(_ context.Context, s *Session) (*Result, error) { return list("_c0", []string{s.database()}), nil }
 	}
@@ -192,6 +206,23 @@ func (p *parser) textAfter(phrase string) string {
 	return ""
 }
 
+// location refuses the empty one, which a metastore would take for none given.
+func (p *parser) location() string {
+	start := p.token.start
+	location := p.text()
+	if strings.TrimSpace(location) == "" {
+		p.failAt(start, "a location cannot be empty")
+	}
+	return location
+}
+
+func (p *parser) optionalLocation() string {
+	if p.accept("LOCATION") {
+		return p.location()
+	}
+	return ""
+}
+
 func (p *parser) integer() int32 {
 	n, err := strconv.ParseInt(p.token.text, 10, 32)
 	if p.token.kind != word || err != nil {
@@ -217,7 +248,7 @@ func parenthesized[T any](p *parser, item func() T) []T {
 	return items
 }
 
-// pair is a property, or one term of a partition specification.
+// pair is a property.
 type pair struct{ key, value string }
 
 func (p *parser) properties() map[string]string {

@@ -2,123 +2,42 @@ package ddl
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/skep-lake/skep/catalog"
 )
 
-// A spec gives values to partition keys, in any order.
-type spec []pair
+// maxPartitions is the most that one statement may name.
+const maxPartitions = 100_000
 
-func (p *parser) spec() spec {
-	p.expect("PARTITION")
-	return parenthesized(p, func() pair {
-		key := p.name()
-		p.expect("=")
-		return pair{key, p.partitionValue()}
-	})
-}
-
-// optionalSpec returns nil if no PARTITION comes next.
-func (p *parser) optionalSpec() spec {
-	if p.at("PARTITION") {
-		return p.spec()
-	}
-	return nil
-}
-
-func (p *parser) partitionValue() string {
-	start := p.token.start
-	switch {
-	case p.accept("NULL"):
-		return catalog.DefaultPartition
-	case p.at("TRUE"), p.at("FALSE"):
-		return strings.ToLower(p.next().text)
-	case p.acceptAny("DATE", "TIMESTAMP"), p.token.kind == literal:
-		value := p.text()
-		if value == "" {
-			p.failAt(start, "a partition value cannot be empty")
+// partitions returns copies of partitions that must exist.
+func (s *Session) partitions(ctx context.Context, table *catalog.Table, specs []spec) ([]*catalog.Partition, error) {
+	names := make([]string, len(specs))
+	for i, exact := range specs {
+		values, err := exact.allValues(table)
+		if err != nil {
+			return nil, err
 		}
-		return value
+		names[i] = catalog.PartitionName(table.PartitionKeys, values)
 	}
-	var sign string
-	if p.accept("-") {
-		sign = "-"
-	}
-	value := sign + p.digits()
-	if p.accept(".") {
-		value += "." + p.digits()
-	}
-	return value
-}
-
-func (p *parser) digits() string {
-	if p.token.kind != word || strings.Trim(p.token.text, "0123456789") != "" {
-		p.expected("a string in quotes or a number")
-	}
-	return p.next().text
-}
-
-// values puts the spec in the order of the table's keys, with "" for a key that it leaves out.
-func (s spec) values(table *catalog.Table) ([]string, error) {
-	if len(table.PartitionKeys) == 0 {
-		return nil, catalog.Errorf(catalog.ErrInvalidOperation, "table %s is not partitioned", table.TableName())
-	}
-	values := make([]string, len(table.PartitionKeys))
-	for _, term := range s {
-		i := columnIndex(table.PartitionKeys, term.key)
-		if i < 0 {
-			return nil, catalog.Errorf(catalog.ErrInvalidInput, "%s is not a partition key of %s", term.key, table.TableName())
-		}
-		if values[i] != "" {
-			return nil, catalog.Errorf(catalog.ErrInvalidInput, "the partition key %s is given twice", term.key)
-		}
-		values[i] = term.value
-	}
-	return values, nil
-}
-
-func (s spec) allValues(table *catalog.Table) ([]string, error) {
-	values, err := s.values(table)
-	if i := slices.Index(values, ""); i >= 0 {
-		return nil, catalog.Errorf(catalog.ErrInvalidInput, "the partition key %s needs a value", table.PartitionKeys[i].Name)
-	}
-	return values, err
-}
-
-// partitionNames returns the names that a spec covers. A full one is not looked up, so it may not exist.
-func (s *Session) partitionNames(ctx context.Context, table *catalog.Table, covering spec) ([]string, error) {
-	wanted, err := covering.values(table)
+	slices.Sort(names)
+	names = slices.Compact(names)
+	found, err := s.Catalog.PartitionsByNames(ctx, table.TableName(), names)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(wanted, "") {
-		return []string{catalog.PartitionName(table.PartitionKeys, wanted)}, nil
+	exists := make(map[string]bool, len(found))
+	for i, stored := range found {
+		partition := *stored
+		partition.Storage, partition.Parameters = partition.Storage.Clone(), merged(partition.Parameters, nil)
+		found[i], exists[catalog.PartitionName(table.PartitionKeys, partition.Values)] = &partition, true
 	}
-	names, err := s.Catalog.PartitionNames(ctx, table.TableName())
-	return slices.DeleteFunc(names, func(name string) bool {
-		_, values, err := catalog.ParsePartitionName(name)
-		return err != nil || !slices.EqualFunc(wanted, values, func(want, value string) bool { return want == "" || want == value })
-	}), err
-}
-
-func (s *Session) partition(ctx context.Context, table *catalog.Table, exact spec) (*catalog.Partition, error) {
-	values, err := exact.allValues(table)
-	if err != nil {
-		return nil, err
+	if i := slices.IndexFunc(names, func(name string) bool { return !exists[name] }); i >= 0 {
+		return nil, catalog.Errorf(catalog.ErrNotFound, "table %s has no partition %s", table.TableName(), names[i])
 	}
-	name := catalog.PartitionName(table.PartitionKeys, values)
-	found, err := s.Catalog.PartitionsByNames(ctx, table.TableName(), []string{name})
-	if err != nil {
-		return nil, err
-	}
-	if len(found) == 0 {
-		return nil, catalog.Errorf(catalog.ErrNotFound, "table %s has no partition %s", table.TableName(), name)
-	}
-	partition := *found[0]
-	partition.Storage, partition.Parameters = partition.Storage.Clone(), merged(partition.Parameters, nil)
-	return &partition, nil
+	return found, nil
 }
 
 // onTable is a statement about a table that must exist.
@@ -145,28 +64,32 @@ func (p *parser) alterPartitions(name catalog.TableName) Statement {
 		p.expect("SET")
 		return editPartitions(name, []spec{exact}, p.storageEdit())
 	case p.accept("TOUCH") && p.at("PARTITION"):
-		return editPartitions(name, p.specs(), func(*catalog.StorageDescriptor) {})
+		return editPartitions(name, p.specs(p.spec), func(*catalog.StorageDescriptor) {})
 	}
 	p.lexer = start
 	return nil
 }
 
 // specs reads one or more, with or without commas.
-func (p *parser) specs() []spec {
-	specs := []spec{p.spec()}
+func (p *parser) specs(one func() spec) []spec {
+	specs := []spec{one()}
 	for p.accept(",") || p.at("PARTITION") {
-		specs = append(specs, p.spec())
+		if len(specs) == maxPartitions {
+			p.failAt(p.token.start, "a statement may name at most %d partitions", maxPartitions)
+		}
+		specs = append(specs, one())
 	}
 	return specs
 }
 
 func (p *parser) addPartitions(name catalog.TableName) Statement {
 	ifNotExists := p.accept("IF NOT EXISTS")
-	var specs []spec
 	var locations []string
-	for len(specs) == 0 || p.accept(",") || p.at("PARTITION") {
-		specs, locations = append(specs, p.spec()), append(locations, p.textAfter("LOCATION"))
-	}
+	specs := p.specs(func() spec {
+		exact := p.spec()
+		locations = append(locations, p.optionalLocation())
+		return exact
+	})
 	return onTable(name, func(ctx context.Context, s *Session, table *catalog.Table) (*Result, error) {
 		partitions := make([]*catalog.Partition, len(specs))
 		for i, exact := range specs {
@@ -186,36 +109,37 @@ func (p *parser) addPartitions(name catalog.TableName) Statement {
 
 func (p *parser) dropPartitions(name catalog.TableName, fingerprint string) Statement {
 	opts := catalog.DropOptions{IfExists: p.accept("IF EXISTS"), DeleteData: true, ExpectedFingerprint: fingerprint}
-	specs := p.specs()
+	specs := p.specs(p.coveringSpec)
+	p.accept("IGNORE PROTECTION")
 	p.accept("PURGE")
 	return onTable(name, func(ctx context.Context, s *Session, table *catalog.Table) (*Result, error) {
-		var all []string
+		all := map[string]bool{}
+		selected := &selector{session: s, table: table}
 		for _, covering := range specs {
-			names, err := s.partitionNames(ctx, table, covering)
+			names, _, err := selected.names(ctx, covering)
 			if err != nil {
 				return nil, err
 			}
 			if len(names) == 0 && !opts.IfExists {
-				return nil, catalog.Errorf(catalog.ErrNotFound, "table %s has no partition with %s=%s", table.TableName(), covering[0].key, covering[0].value)
+				return nil, catalog.Errorf(catalog.ErrNotFound, "table %s has no partition with %s", table.TableName(), covering)
 			}
-			all = append(all, names...)
+			for _, name := range names {
+				all[name] = true
+			}
 		}
-		slices.Sort(all)
-		return nil, s.Catalog.DropPartitions(ctx, table.TableName(), slices.Compact(all), opts)
+		return nil, s.Catalog.DropPartitions(ctx, table.TableName(), slices.Sorted(maps.Keys(all)), opts)
 	})
 }
 
 func editPartitions(name catalog.TableName, specs []spec, edit func(*catalog.StorageDescriptor)) Statement {
 	return onTable(name, func(ctx context.Context, s *Session, table *catalog.Table) (*Result, error) {
-		partitions := make([]*catalog.Partition, len(specs))
-		for i, exact := range specs {
-			partition, err := s.partition(ctx, table, exact)
-			if err != nil {
-				return nil, err
-			}
+		partitions, err := s.partitions(ctx, table, specs)
+		if err != nil {
+			return nil, err
+		}
+		for _, partition := range partitions {
 			delete(partition.Parameters, catalog.ParamLastDDLTime)
 			edit(partition.Storage)
-			partitions[i] = partition
 		}
 		return nil, s.Catalog.AlterPartitions(ctx, table.TableName(), partitions)
 	})

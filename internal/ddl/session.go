@@ -22,6 +22,7 @@ type Catalog interface {
 	AlterDatabase(ctx context.Context, db *catalog.Database) error
 	DropDatabase(ctx context.Context, name string, opts catalog.DropOptions) error
 
+	TableNames(ctx context.Context, database string) ([]string, error)
 	TableSummaries(ctx context.Context, database string) ([]catalog.TableSummary, error)
 	Table(ctx context.Context, name catalog.TableName) (*catalog.Table, error)
 	CreateTable(ctx context.Context, table *catalog.Table) error
@@ -35,7 +36,7 @@ type Catalog interface {
 	DropPartitions(ctx context.Context, table catalog.TableName, names []string, opts catalog.DropOptions) error
 }
 
-// Files gives MSCK a location as a tree and a name in it, or refuses to.
+// Files gives MSCK a location as a tree and a name in it, or refuses to. It is called concurrently.
 type Files func(ctx context.Context, location string) (tree storage.FS, name string, err error)
 
 // A Session runs one statement at a time.
@@ -50,6 +51,7 @@ type Session struct {
 
 // Result is what a statement shows.
 type Result struct {
+	// Columns hold strings, unless a name ends in a type such as ":int".
 	Columns []string
 	Rows    [][]string
 }

@@ -1,11 +1,13 @@
 package ddl
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/service"
 	"github.com/skep-lake/skep/metastore/metastoretest"
 )
@@ -50,6 +52,17 @@ var script = []struct{ statement, want string }{
 		"SHOW CREATE TABLE csv", "~`a` varchar(3))\nCOMMENT 'c'\nCLUSTERED BY (`a`) SORTED BY (`a` DESC) INTO 4 BUCKETS\nROW FORMAT SERDE"},
 	{"SHOW PARTITIONS csv", "!is not partitioned"},
 	{"CREATE EXTERNAL TABLE far (a int) PARTITIONED BY (p int) LOCATION 's3://b/far'; MSCK REPAIR TABLE far", "!outside its warehouse"},
+	{"SET a=/data/*/x; SET b=o'k; SET c='x;y' -- ; DROP TABLE csv\n; SET -v; RESET; SELECT 1", "1"},
+	{"CREATE TABLE bad (a int) PARTITIONED BY (p array<int>)", "!must have a primitive type"},
+	{"CREATE TABLE bad (a int) CLUSTERED BY (b) INTO 2 BUCKETS", "!has no column b"},
+	{"CREATE TABLE bad (a int COMMENT 'x\\0y')", "!holds a NUL byte"},
+	{"CREATE TABLE days (a int) PARTITIONED BY (d date, n int); ALTER TABLE days ADD PARTITION (d='2024-01-09', n=2) PARTITION (d='2024-01-10', n=10)" +
+		"PARTITION (d='2024-02-01', n=9) PARTITION (d=NULL, n=1); SHOW PARTITIONS days PARTITION (n>2, n<=9)", "d=2024-02-01/n=9"},
+	{"ALTER TABLE days DROP PARTITION (d<'yesterday')", `!cannot be compared with "yesterday"`},
+	{"ALTER TABLE days DROP PARTITION (d<'2000-01-01', n=2)", "!has no partition with d<2000-01-01, n=2"},
+	{"ALTER TABLE days IF UNCHANGED 'stale' DROP PARTITION (n=1)", "!has been modified"},
+	{"ALTER TABLE days IF UNCHANGED 'stale' ADD COLUMNS (b int)", "!has been modified"},
+	{"ALTER TABLE days DROP PARTITION (d<DATE '2024-1-10'), PARTITION (d='2024-02-01', n<>1); SHOW PARTITIONS days", "d=2024-01-10/n=10\nd=__HIVE_DEFAULT_PARTITION__/n=1"},
 	{"DROP VIEW csv", "!use DROP TABLE"},
 	{"DROP TABLE IF EXISTS nosuch; DROP TABLE csv PURGE; DROP TABLE csv", "!not found"},
 	{"DROP DATABASE other", "!not empty"},
@@ -125,5 +138,31 @@ func TestMSCKDropsOnlyPartitionsWhoseOwnLocationIsGone(t *testing.T) {
 	}
 	if got := mustRun(t, s, "MSCK REPAIR TABLE t; MSCK REPAIR TABLE t SYNC PARTITIONS; SHOW PARTITIONS t"); got != "p=1\tdropped\np=2" {
 		t.Errorf("got %q", got)
+	}
+}
+
+// counting counts the look-ups of partitions.
+type counting struct {
+	Catalog
+	calls int
+}
+
+func (c *counting) PartitionNames(ctx context.Context, table catalog.TableName) ([]string, error) {
+	c.calls++
+	return c.Catalog.PartitionNames(ctx, table)
+}
+
+func (c *counting) PartitionsByNames(ctx context.Context, table catalog.TableName, names []string) ([]*catalog.Partition, error) {
+	c.calls++
+	return c.Catalog.PartitionsByNames(ctx, table, names)
+}
+
+func TestAStatementLooksPartitionsUpOnce(t *testing.T) {
+	c := &counting{Catalog: metastoretest.Start(t).Client}
+	s := &Session{Catalog: c}
+	const exact = " PARTITION (p=1, q=1) PARTITION (p=2, q=1) PARTITION (p=3, q=1)"
+	mustRun(t, s, "CREATE TABLE t (a int) PARTITIONED BY (p int, q int); ALTER TABLE t ADD"+exact)
+	if mustRun(t, s, "ALTER TABLE t TOUCH"+exact+"; ALTER TABLE t DROP PARTITION (p=1), PARTITION (p=2)"); c.calls != 2 {
+		t.Errorf("two statements made %d look-ups", c.calls)
 	}
 }

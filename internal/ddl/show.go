@@ -60,7 +60,12 @@ func (p *parser) inDatabase() string {
 
 func (p *parser) pattern() func(name string) bool {
 	if p.accept("LIKE") || p.token.kind == literal {
-		return Like(p.text())
+		start := p.token.start
+		matches, err := Like(p.text())
+		if err != nil {
+			p.failAt(start, "%v", err)
+		}
+		return matches
 	}
 	return func(string) bool { return true }
 }
@@ -72,22 +77,33 @@ func (p *parser) showTables(viewsOnly bool) Statement {
 		if err != nil {
 			return nil, err
 		}
-		tables, err := s.Catalog.TableSummaries(ctx, db.Name)
-		result := &Result{Columns: []string{"tab_name"}}
-		for _, table := range tables {
-			if matches(table.Name) && (!viewsOnly || table.Type == catalog.VirtualView) {
-				result.Add(table.Name)
-			}
-		}
-		return result, err
+		names, err := s.tableNames(ctx, db.Name, viewsOnly)
+		return list("tab_name", slices.DeleteFunc(names, func(name string) bool { return !matches(name) })), err
 	}
 }
 
+func (s *Session) tableNames(ctx context.Context, database string, viewsOnly bool) (names []string, err error) {
+	if !viewsOnly {
+		return s.Catalog.TableNames(ctx, database)
+	}
+	tables, err := s.Catalog.TableSummaries(ctx, database)
+	for _, table := range tables {
+		if table.Type == catalog.VirtualView {
+			names = append(names, table.Name)
+		}
+	}
+	return names, err
+}
+
 func (p *parser) showPartitions() Statement {
-	name, covering := p.tableName(), p.optionalSpec()
+	name := p.tableName()
+	var covering spec
+	if p.at("PARTITION") {
+		covering = p.coveringSpec()
+	}
 	return onTable(name, func(ctx context.Context, s *Session, table *catalog.Table) (*Result, error) {
-		names, err := s.partitionNames(ctx, table, covering)
-		if err == nil && len(covering) == len(table.PartitionKeys) {
+		names, exact, err := (&selector{session: s, table: table}).names(ctx, covering)
+		if err == nil && exact {
 			var found []*catalog.Partition
 			found, err = s.Catalog.PartitionsByNames(ctx, table.TableName(), names)
 			names = names[:len(found)]
@@ -125,11 +141,11 @@ func (p *parser) describe() Statement {
 		r := &Result{Columns: []string{"col_name", "data_type", "comment"}}
 		var partition *catalog.Partition
 		if exact != nil {
-			var err error
-			if partition, err = s.partition(ctx, table, exact); err != nil {
+			found, err := s.partitions(ctx, table, []spec{exact})
+			if err != nil {
 				return nil, err
 			}
-			table.Storage = partition.Storage
+			partition, table.Storage = found[0], found[0].Storage
 		}
 		if detailed {
 			r.addColumns(table.Storage.Columns)

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"strings"
@@ -77,7 +78,7 @@ func (p *parser) createTable(external bool) Statement {
 	} else {
 		p.tableLayout(definition)
 	}
-	location := p.textAfter("LOCATION")
+	location := p.optionalLocation()
 	if p.accept("TBLPROPERTIES") {
 		maps.Copy(definition.Parameters, p.properties())
 	}
@@ -94,12 +95,15 @@ func (p *parser) createTable(external bool) Statement {
 			if err != nil {
 				return err
 			}
+			if model.IsView() {
+				return catalog.Errorf(catalog.ErrInvalidOperation, "%s is a view, which has no file format to copy", model.TableName())
+			}
 			table.Storage, table.PartitionKeys = model.Storage, model.PartitionKeys
 			delete(table.Storage.SerDe.Parameters, "path") // Spark would read the model's files
 		}
 		table.Database, table.Name, table.Owner = s.resolve(name).Database, name.Table, s.User
 		table.Storage.Location = location
-		if err := checkDistinct(table); err != nil {
+		if err := cmp.Or(checkDistinct(table), checkLayout(table)); err != nil {
 			return err
 		}
 		return unless(ifNotExists, catalog.ErrAlreadyExists, s.Catalog.CreateTable(ctx, table))
@@ -138,7 +142,7 @@ func (p *parser) buckets(storage *catalog.StorageDescriptor) {
 	if !p.accept("CLUSTERED BY") {
 		return
 	}
-	storage.BucketColumns = parenthesized(p, p.name)
+	storage.BucketColumns = parenthesized(p, func() string { return catalog.FoldName(p.name()) })
 	if p.accept("SORTED BY") {
 		storage.SortColumns = parenthesized(p, func() catalog.SortColumn {
 			column := catalog.SortColumn{Name: p.name(), Order: 1}
@@ -149,7 +153,10 @@ func (p *parser) buckets(storage *catalog.StorageDescriptor) {
 		})
 	}
 	p.expect("INTO")
-	storage.NumBuckets = p.integer()
+	start := p.token.start
+	if storage.NumBuckets = p.integer(); storage.NumBuckets == 0 {
+		p.failAt(start, "a table needs at least one bucket")
+	}
 	p.expect("BUCKETS")
 }
 

@@ -96,8 +96,11 @@ func TestKeys(t *testing.T) {
 	c, shop := connect(t, hs2test.Start(t, m)), new(cli.TIdentifier("shop"))
 	primary := must(c.GetPrimaryKeys(t.Context(), &cli.TGetPrimaryKeysReq{SessionHandle: c.session, SchemaName: shop, TableName: new(cli.TIdentifier("customers"))}))
 	foreign := must(c.GetCrossReference(t.Context(), &cli.TGetCrossReferenceReq{SessionHandle: c.session, ForeignSchemaName: shop, ForeignTableName: new(cli.TIdentifier("orders"))}))
-	for want, handle := range map[string]*cli.TOperationHandle{
-		"shop customers id pk": primary.OperationHandle, "shop customers id shop orders customer fk pk": foreign.OperationHandle,
+	referring := must(c.GetCrossReference(t.Context(), &cli.TGetCrossReferenceReq{SessionHandle: c.session, ParentSchemaName: shop, ParentTableName: new(cli.TIdentifier("customers"))}))
+	tables := must(c.GetTables(t.Context(), &cli.TGetTablesReq{SessionHandle: c.session, TableTypes: []string{"view"}}))
+	const key = "shop customers id shop orders customer fk pk"
+	for handle, want := range map[*cli.TOperationHandle]string{
+		primary.OperationHandle: "shop customers id pk", foreign.OperationHandle: key, referring.OperationHandle: key, tables.OperationHandle: "shop recent VIEW",
 	} {
 		var texts []string
 		for _, column := range must(c.FetchResults(t.Context(), &cli.TFetchResultsReq{OperationHandle: handle, MaxRows: 10})).Results.Columns {
@@ -108,6 +111,29 @@ func TestKeys(t *testing.T) {
 		if got := strings.Join(texts, " "); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestResultsThatAToolNeverClosesDoNotEndItsSession(t *testing.T) {
+	c := connect(t, hs2test.Start(t, metastoretest.Start(t)))
+	unread := c.execute("SHOW DATABASES").OperationHandle
+	fetch := func(handle *cli.TOperationHandle, orientation cli.TFetchOrientation) *cli.TFetchResultsResp {
+		return must(c.FetchResults(t.Context(), &cli.TFetchResultsReq{OperationHandle: handle, MaxRows: 10, Orientation: orientation}))
+	}
+	for range 200 {
+		reply := c.execute("SELECT 1")
+		if reply.OperationHandle == nil {
+			t.Fatal(reply.Status)
+		}
+		if got := fetch(reply.OperationHandle, cli.TFetchOrientation_FETCH_NEXT).Results.Columns[0].I32Val; fmt.Sprint(got.GetValues()) != "[1]" {
+			t.Fatalf("got %v", got)
+		}
+	}
+	if got := fetch(unread, cli.TFetchOrientation_FETCH_PRIOR).Status.GetErrorMessage(); !strings.Contains(got, "not FETCH_PRIOR") {
+		t.Errorf("fetching backwards: %q", got)
+	}
+	if got := fetch(unread, cli.TFetchOrientation_FETCH_NEXT); len(got.Results.Columns) != 1 {
+		t.Errorf("the unread result is lost: %v", got.Status)
 	}
 }
 

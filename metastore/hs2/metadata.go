@@ -1,8 +1,9 @@
 package hs2
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -56,55 +57,56 @@ func describeType(hiveType string) (string, jdbcType) {
 		return hiveType, jdbcType{code: otherType}
 	}
 	if sized {
-		typ.size, typ.scale, _ = strings.Cut(strings.ReplaceAll(parameters, " ", ""), ",")
+		size, scale, _ := strings.Cut(strings.ReplaceAll(parameters, " ", ""), ",")
+		typ.size, typ.scale = size, cmp.Or(scale, typ.scale)
+	} else if name == "DECIMAL" {
+		typ.size = "10" // Hive's default
 	}
 	return name, typ
 }
 
-// addRow takes a row's leading values. The rest are NULL.
-type addRow func(values ...string)
-
-func (c *connection) metadata(handle *cli.TSessionHandle, kind cli.TOperationType, columns string, fill func(addRow) error) (*cli.TStatus, *cli.TOperationHandle) {
+// metadata runs a call that fills a result. Where a row leaves out its last values, they are NULL.
+func (c *connection) metadata(handle *cli.TSessionHandle, kind cli.TOperationType, columns string, fill func(*ddl.Result) error) (*cli.TStatus, *cli.TOperationHandle) {
 	return c.start(handle, kind, func(*ddl.Session) (*ddl.Result, error) {
 		result := &ddl.Result{Columns: strings.Fields(columns)}
-		return result, fill(result.Add)
+		return result, fill(result)
 	})
 }
 
-func noRows(addRow) error { return nil }
+func noRows(*ddl.Result) error { return nil }
 
-func matcher(pattern *cli.TPatternOrIdentifier) func(string) bool {
+func matcher(pattern *cli.TPatternOrIdentifier) (func(string) bool, error) {
 	if pattern == nil || *pattern == "" {
-		return func(string) bool { return true }
+		return ddl.Like("%")
 	}
 	return ddl.Like(string(*pattern))
 }
 
 func (c *connection) databases(ctx context.Context, pattern *cli.TPatternOrIdentifier) ([]string, error) {
+	matches, err := matcher(pattern)
+	if err != nil {
+		return nil, err
+	}
 	names, err := c.server.Catalog.DatabaseNames(ctx)
-	matches := matcher(pattern)
 	return slices.DeleteFunc(names, func(name string) bool { return !matches(name) }), err
 }
 
-func (c *connection) eachTable(ctx context.Context, database, table *cli.TPatternOrIdentifier, visit func(catalog.TableSummary) error) error {
-	databases, err := c.databases(ctx, database)
+// eachDatabase visits the databases that match, with the test of a table's name.
+func (c *connection) eachDatabase(ctx context.Context, database, table *cli.TPatternOrIdentifier, visit func(name string, matches func(string) bool) error) error {
+	matches, err := matcher(table)
 	if err != nil {
 		return err
 	}
-	matches := matcher(table)
-	for _, name := range databases {
-		tables, err := c.server.Catalog.TableSummaries(ctx, name)
-		if err != nil {
-			return err
-		}
-		for _, summary := range tables {
-			if !matches(summary.Name) {
-				continue
-			}
-			if err := visit(summary); err != nil && !errors.Is(err, catalog.ErrNotFound) {
-				return err
-			}
-		}
+	names, err := c.databases(ctx, database)
+	for i := 0; err == nil && i < len(names); i++ {
+		err = visit(names[i], matches)
+	}
+	return err
+}
+
+func checkSize(r *ddl.Result) error {
+	if len(r.Rows) > maxMetadataRows {
+		return fmt.Errorf("more than %d rows match; ask for one schema or table at a time", maxMetadataRows)
 	}
 	return nil
 }
@@ -115,10 +117,10 @@ func (c *connection) GetCatalogs(_ context.Context, req *cli.TGetCatalogsReq) (*
 }
 
 func (c *connection) GetSchemas(ctx context.Context, req *cli.TGetSchemasReq) (*cli.TGetSchemasResp, error) {
-	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_SCHEMAS, schemaColumns, func(add addRow) error {
+	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_SCHEMAS, schemaColumns, func(r *ddl.Result) error {
 		names, err := c.databases(ctx, req.SchemaName)
 		for _, name := range names {
-			add(name)
+			r.Add(name)
 		}
 		return err
 	})
@@ -126,58 +128,91 @@ func (c *connection) GetSchemas(ctx context.Context, req *cli.TGetSchemasReq) (*
 }
 
 func (c *connection) GetTableTypes(_ context.Context, req *cli.TGetTableTypesReq) (*cli.TGetTableTypesResp, error) {
-	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_TABLE_TYPES, "TABLE_TYPE", func(add addRow) error {
-		add("TABLE")
-		add("VIEW")
+	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_TABLE_TYPES, "TABLE_TYPE", func(r *ddl.Result) error {
+		r.Add("TABLE")
+		r.Add("VIEW")
 		return nil
 	})
 	return &cli.TGetTableTypesResp{Status: outcome, OperationHandle: handle}, nil
 }
 
 func (c *connection) GetTables(ctx context.Context, req *cli.TGetTablesReq) (*cli.TGetTablesResp, error) {
-	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_TABLES, tableColumns, func(add addRow) error {
-		return c.eachTable(ctx, req.SchemaName, req.TableName, func(table catalog.TableSummary) error {
-			kind, comment := "TABLE", ""
-			if table.Type == catalog.VirtualView || table.Type == catalog.MaterializedView {
-				kind = "VIEW"
+	wanted := func(kind string) bool {
+		return len(req.TableTypes) == 0 || slices.ContainsFunc(req.TableTypes, func(given string) bool { return strings.EqualFold(given, kind) })
+	}
+	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_TABLES, tableColumns, func(r *ddl.Result) error {
+		err := c.eachDatabase(ctx, req.SchemaName, req.TableName, func(database string, matches func(string) bool) error {
+			tables, err := c.server.Catalog.TableSummaries(ctx, database)
+			for _, table := range tables {
+				kind := "TABLE"
+				if table.Type == catalog.VirtualView || table.Type == catalog.MaterializedView {
+					kind = "VIEW"
+				}
+				if matches(table.Name) && (wanted(kind) || wanted(table.Type)) {
+					r.Add("", table.Database, table.Name, kind, *cmp.Or(table.Comment, new("")))
+				}
 			}
-			if table.Comment != nil {
-				comment = *table.Comment
-			}
-			if len(req.TableTypes) == 0 || slices.Contains(req.TableTypes, kind) || slices.Contains(req.TableTypes, table.Type) {
-				add("", table.Database, table.Name, kind, comment)
-			}
-			return nil
+			return cmp.Or(err, checkSize(r))
 		})
+		const kindColumn = 3 // by which JDBC orders first
+		slices.SortStableFunc(r.Rows, func(a, b []string) int { return strings.Compare(a[kindColumn], b[kindColumn]) })
+		return err
 	})
 	return &cli.TGetTablesResp{Status: outcome, OperationHandle: handle}, nil
 }
 
 func (c *connection) GetColumns(ctx context.Context, req *cli.TGetColumnsReq) (*cli.TGetColumnsResp, error) {
-	matches := matcher(req.ColumnName)
-	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_COLUMNS, columnColumns, func(add addRow) error {
-		return c.eachTable(ctx, req.SchemaName, req.TableName, func(summary catalog.TableSummary) error {
-			table, err := c.server.Catalog.Table(ctx, catalog.TableName{Database: summary.Database, Table: summary.Name})
-			if err != nil {
-				return err
+	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_COLUMNS, columnColumns, func(r *ddl.Result) error {
+		wanted, err := matcher(req.ColumnName)
+		if err != nil {
+			return err
+		}
+		var batches []tableNames
+		count := 0
+		err = c.eachDatabase(ctx, req.SchemaName, req.TableName, func(database string, matches func(string) bool) error {
+			names, err := c.server.Catalog.TableNames(ctx, database)
+			for batch := range slices.Chunk(slices.DeleteFunc(names, func(name string) bool { return !matches(name) }), tableBatch) {
+				batches, count = append(batches, tableNames{database, batch}), count+len(batch)
 			}
-			for i, column := range ddl.AllColumns(table) {
-				if name, typ := describeType(column.Type); matches(column.Name) {
-					add("", table.Database, table.Name, column.Name, typ.code, name, typ.size, "", typ.scale, typ.radix,
-						"1", column.Comment, "", "", "", "", strconv.Itoa(i+1), "YES", "", "", "", "", "NO")
-				}
-			}
-			return nil
+			return err
 		})
+		if err != nil {
+			return err
+		}
+		return c.server.inTurn(ctx, count > tableBatch, func() error { return c.addColumns(ctx, r, batches, wanted) })
 	})
 	return &cli.TGetColumnsResp{Status: outcome, OperationHandle: handle}, nil
 }
 
+type tableNames struct {
+	database string
+	names    []string
+}
+
+func (c *connection) addColumns(ctx context.Context, r *ddl.Result, batches []tableNames, wanted func(string) bool) error {
+	for _, batch := range batches {
+		tables, err := c.server.Catalog.Tables(ctx, batch.database, batch.names)
+		for _, table := range tables {
+			for i, column := range ddl.AllColumns(table) {
+				if wanted(column.Name) {
+					name, typ := describeType(column.Type)
+					r.Add("", table.Database, table.Name, column.Name, typ.code, name, typ.size, "", typ.scale, typ.radix,
+						"1", column.Comment, "", "", "", "", strconv.Itoa(i+1), "YES", "", "", "", "", "NO")
+				}
+			}
+		}
+		if err := cmp.Or(err, checkSize(r)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *connection) GetTypeInfo(_ context.Context, req *cli.TGetTypeInfoReq) (*cli.TGetTypeInfoResp, error) {
-	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_TYPE_INFO, typeColumns, func(add addRow) error {
+	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_TYPE_INFO, typeColumns, func(r *ddl.Result) error {
 		for _, name := range slices.Sorted(maps.Keys(jdbcTypes)) {
 			typ := jdbcTypes[name]
-			add(name, typ.code, typ.size, "", "", "", "1", strconv.FormatBool(name == "STRING"), "3", "false", "false", "false", "", "0", "0", "", "", typ.radix)
+			r.Add(name, typ.code, typ.size, "", "", "", "1", strconv.FormatBool(name == "STRING"), "3", "false", "false", "false", "", "0", "0", "", "", typ.radix)
 		}
 		return nil
 	})
@@ -190,55 +225,41 @@ func (c *connection) GetFunctions(_ context.Context, req *cli.TGetFunctionsReq) 
 	return &cli.TGetFunctionsResp{Status: outcome, OperationHandle: handle}, nil
 }
 
+// tableOf leaves empty what a request leaves out.
 func tableOf(database, table *cli.TIdentifier) catalog.TableName {
-	name := catalog.TableName{Database: catalog.DefaultDatabase}
-	if database != nil && *database != "" {
-		name.Database = string(*database)
-	}
-	if table != nil {
-		name.Table = string(*table)
-	}
-	return name.Fold()
-}
-
-// eachKeyColumn visits the columns of a table's keys of one kind, with their places from 1.
-func (c *connection) eachKeyColumn(ctx context.Context, table catalog.TableName, kind catalog.ConstraintKind,
-	visit func(key catalog.Constraint, column catalog.ConstraintColumn, place string),
-) error {
-	constraints, err := c.server.Catalog.Constraints(ctx, table)
-	for _, key := range constraints {
-		for i, column := range key.Columns {
-			if key.Kind == kind {
-				visit(key, column, strconv.Itoa(i+1))
-			}
-		}
-	}
-	if errors.Is(err, catalog.ErrNotFound) {
-		return nil
-	}
-	return err
+	none := new(cli.TIdentifier)
+	return catalog.TableName{Database: string(*cmp.Or(database, none)), Table: string(*cmp.Or(table, none))}.Fold()
 }
 
 func (c *connection) GetPrimaryKeys(ctx context.Context, req *cli.TGetPrimaryKeysReq) (*cli.TGetPrimaryKeysResp, error) {
 	table := tableOf(req.SchemaName, req.TableName)
-	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_FUNCTIONS, primaryKeyColumns, func(add addRow) error {
-		return c.eachKeyColumn(ctx, table, catalog.PrimaryKey, func(key catalog.Constraint, column catalog.ConstraintColumn, place string) {
-			add("", table.Database, table.Table, column.Name, place, key.Name)
-		})
+	table.Database = cmp.Or(table.Database, catalog.DefaultDatabase)
+	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_FUNCTIONS, primaryKeyColumns, func(r *ddl.Result) error {
+		constraints, err := c.server.Catalog.Constraints(ctx, table)
+		for _, key := range constraints {
+			for i, column := range key.Columns {
+				if key.Kind == catalog.PrimaryKey {
+					r.Add("", table.Database, table.Table, column.Name, strconv.Itoa(i+1), key.Name)
+				}
+			}
+		}
+		return err
 	})
 	return &cli.TGetPrimaryKeysResp{Status: outcome, OperationHandle: handle}, nil
 }
 
-// GetCrossReference lists the foreign keys from one table, to another if that is named.
+// GetCrossReference lists the foreign keys between two tables, either of which may be left out.
 func (c *connection) GetCrossReference(ctx context.Context, req *cli.TGetCrossReferenceReq) (*cli.TGetCrossReferenceResp, error) {
 	parent, table := tableOf(req.ParentSchemaName, req.ParentTableName), tableOf(req.ForeignSchemaName, req.ForeignTableName)
-	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_FUNCTIONS, foreignKeyColumns, func(add addRow) error {
-		return c.eachKeyColumn(ctx, table, catalog.ForeignKey, func(key catalog.Constraint, column catalog.ConstraintColumn, place string) {
-			if parent.Table == "" || parent == key.Parent {
-				add("", key.Parent.Database, key.Parent.Table, column.Parent, "", table.Database, table.Table, column.Name, place,
+	outcome, handle := c.metadata(req.SessionHandle, cli.TOperationType_GET_FUNCTIONS, foreignKeyColumns, func(r *ddl.Result) error {
+		keys, err := c.server.Catalog.ForeignKeys(ctx, table, parent)
+		for _, key := range keys {
+			for i, column := range key.Columns {
+				r.Add("", key.Parent.Database, key.Parent.Table, column.Parent, "", key.Table.Database, key.Table.Table, column.Name, strconv.Itoa(i+1),
 					strconv.Itoa(int(key.OnUpdate)), strconv.Itoa(int(key.OnDelete)), key.Name, key.ParentKey)
 			}
-		})
+		}
+		return err
 	})
 	return &cli.TGetCrossReferenceResp{Status: outcome, OperationHandle: handle}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	cli "github.com/beltran/gohive/hiveserver"
 
@@ -18,9 +19,11 @@ const fetchLogs = 1
 type operation struct {
 	session *ddl.Session
 	result  *ddl.Result
-	// metadata means that an empty value is NULL, and that column names may end in a type.
+	// metadata means that an empty value is NULL.
 	metadata bool
 	fetched  int
+	// drained is when the last row was fetched, or zero.
+	drained time.Time
 	// size is about the memory that the rows hold.
 	size int
 }
@@ -42,8 +45,8 @@ func (c *connection) start(handle *cli.TSessionHandle, kind cli.TOperationType, 
 	if session == nil {
 		return status(errNoSession), nil
 	}
-	if len(c.operations) == maxOperations {
-		return status(fmt.Errorf("a connection may have at most %d open statements", maxOperations)), nil
+	if len(c.operations) == maxOperations && !c.closeDrained() {
+		return status(fmt.Errorf("a connection may have at most %d open statements with rows left to fetch", maxOperations)), nil
 	}
 	var result *ddl.Result
 	err := c.read("run a statement", func() (err error) {
@@ -63,6 +66,18 @@ func (c *connection) start(handle *cli.TSessionHandle, kind cli.TOperationType, 
 	return status(nil), started
 }
 
+// closeDrained closes the operation that was read to its end longest ago. Many tools never close one.
+func (c *connection) closeDrained() bool {
+	var oldest string
+	for key, op := range c.operations {
+		if !op.drained.IsZero() && (oldest == "" || op.drained.Before(c.operations[oldest].drained)) {
+			oldest = key
+		}
+	}
+	delete(c.operations, oldest)
+	return oldest != ""
+}
+
 func operationKey(handle *cli.TOperationHandle) string { return string(handle.OperationId.GUID) }
 
 func (c *connection) operation(handle *cli.TOperationHandle) (*operation, error) {
@@ -76,15 +91,19 @@ func (c *connection) operation(handle *cli.TOperationHandle) (*operation, error)
 }
 
 func (c *connection) ExecuteStatement(ctx context.Context, req *cli.TExecuteStatementReq) (*cli.TExecuteStatementResp, error) {
-	outcome, handle := c.start(req.SessionHandle, cli.TOperationType_EXECUTE_STATEMENT, func(session *ddl.Session) (*ddl.Result, error) {
-		statements, err := ddl.Parse(req.Statement)
-		if err != nil {
-			return nil, err
-		}
-		if len(statements) != 1 {
-			return nil, fmt.Errorf("send one statement at a time, not %d", len(statements))
-		}
-		return statements[0](ctx, session)
+	outcome, handle := c.start(req.SessionHandle, cli.TOperationType_EXECUTE_STATEMENT, func(session *ddl.Session) (result *ddl.Result, err error) {
+		err = c.server.inTurn(ctx, len(req.Statement) > largeStatement, func() error {
+			statements, err := ddl.Parse(req.Statement)
+			if err != nil {
+				return err
+			}
+			if len(statements) != 1 {
+				return fmt.Errorf("send one statement at a time, not %d", len(statements))
+			}
+			result, err = statements[0](ctx, session)
+			return err
+		})
+		return result, err
 	})
 	return &cli.TExecuteStatementResp{Status: outcome, OperationHandle: handle}, nil
 }
@@ -138,6 +157,8 @@ func (c *connection) FetchResults(_ context.Context, req *cli.TFetchResultsReq) 
 	case err != nil:
 	case req.FetchType == fetchLogs:
 		reply.Results.Columns = []*cli.TColumn{{StringVal: &cli.TStringColumn{}}}
+	case req.Orientation != cli.TFetchOrientation_FETCH_NEXT && req.Orientation != cli.TFetchOrientation_FETCH_FIRST:
+		reply.Status = status(fmt.Errorf("rows can be fetched only with FETCH_NEXT and FETCH_FIRST, not %v", req.Orientation))
 	default:
 		if req.Orientation == cli.TFetchOrientation_FETCH_FIRST {
 			op.fetched = 0
@@ -149,7 +170,9 @@ func (c *connection) FetchResults(_ context.Context, req *cli.TFetchResultsReq) 
 			reply.Results.Columns = append(reply.Results.Columns, op.vector(i, rows))
 		}
 		op.fetched += len(rows)
-		*reply.HasMoreRows = op.fetched < len(op.result.Rows)
+		if *reply.HasMoreRows, op.drained = op.fetched < len(op.result.Rows), (time.Time{}); !*reply.HasMoreRows {
+			op.drained = time.Now()
+		}
 	}
 	return reply, nil
 }

@@ -32,6 +32,13 @@ const (
 	maxFetch      = 100_000
 	// maxBuffered bounds the bytes of all the calls in progress and the rows yet to be fetched.
 	maxBuffered = 256 << 20
+	// A call is large if its statement is longer than largeStatement, or if it reads the columns of more
+	// than tableBatch tables. It can take many times the memory of its text, so few run at once.
+	maxLargeCalls  = 2
+	largeStatement = 256 << 10
+	tableBatch     = 200
+	// maxMetadataRows bounds the result of a JDBC metadata call.
+	maxMetadataRows = 400_000
 
 	idleTimeout      = 4 * time.Hour
 	statementTimeout = 30 * time.Minute
@@ -40,7 +47,9 @@ const (
 // Catalog is what the endpoint translates onto.
 type Catalog interface {
 	ddl.Catalog
+	Tables(ctx context.Context, database string, names []string) ([]*catalog.Table, error)
 	Constraints(ctx context.Context, table catalog.TableName) ([]catalog.Constraint, error)
+	ForeignKeys(ctx context.Context, table, parent catalog.TableName) ([]catalog.Constraint, error)
 }
 
 // Server answers HiveServer2 clients from a catalog.
@@ -52,6 +61,9 @@ type Server struct {
 	// Logger defaults to slog's.
 	Logger *slog.Logger
 
+	// large has a token for each large call in progress.
+	large chan struct{}
+
 	once   sync.Once
 	port   *port.Port
 	cancel context.CancelFunc
@@ -60,6 +72,7 @@ type Server struct {
 func (s *Server) start() *port.Port {
 	s.once.Do(func() {
 		ctx, cancel := context.WithCancel(context.Background())
+		s.large = make(chan struct{}, maxLargeCalls)
 		s.cancel, s.port = cancel, port.New(port.Config{
 			Name: "hs2", Guard: s.Guard, AnyPassword: true, Logger: cmp.Or(s.Logger, slog.Default()),
 			MaxMessage: maxMessage, Budget: flow.NewBudget(maxBuffered), IdleTimeout: idleTimeout,
@@ -110,4 +123,17 @@ func answer(ctx context.Context, processor thrift.TProcessor, call wire.Message)
 	// A failure has been written to out as an exception.
 	_, _ = processor.Process(ctx, thrift.NewTBinaryProtocolConf(in, nil), thrift.NewTBinaryProtocolConf(out, nil))
 	return out.Bytes(), nil
+}
+
+// inTurn runs a call, after waiting for its turn if it is large.
+func (s *Server) inTurn(ctx context.Context, large bool, run func() error) error {
+	if large {
+		select {
+		case s.large <- struct{}{}:
+			defer func() { <-s.large }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return run()
 }

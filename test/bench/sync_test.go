@@ -30,12 +30,16 @@ type syncTable struct {
 	partitions int
 }
 
-func newSyncTable(t *testing.T, database string) *syncTable {
+func syncColumns() string {
 	columns := []string{"id BIGINT, p STRING"}
 	for i := range tableColumns - 2 {
 		columns = append(columns, fmt.Sprintf("column_%02d %s", i, []string{"BIGINT", "STRING", "DOUBLE"}[i%3]))
 	}
-	table := huditest.Create(t, filepath.Join(t.TempDir(), "t"), strings.Join(columns, ", "), "p", hudi.PropHiveStyle+"=true")
+	return strings.Join(columns, ", ")
+}
+
+func newSyncTable(t *testing.T, database string) *syncTable {
+	table := huditest.Create(t, filepath.Join(t.TempDir(), "t"), syncColumns(), "p", hudi.PropHiveStyle+"=true")
 	return &syncTable{Table: table, t: t, name: catalog.TableName{Database: database, Table: "t"}}
 }
 
