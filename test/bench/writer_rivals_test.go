@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +14,9 @@ import (
 
 func startRival(t *testing.T, name string, server *peers.Server) tableWriter {
 	if name == "flink" {
-		return &flinkWriter{places: newPlaces(t, name), session: peers.StartFlink(t)}
+		return flinkWriter{newPlaces(t, name), peers.StartFlink(t)}
+	} else if name != "spark" {
+		t.Fatalf("-write-rivals: %q is neither spark nor flink", name)
 	}
 	return sparkWriter{newPlaces(t, name), server.URI, peers.StartSpark(t, peers.SparkConfig{
 		Build: peers.Hudi015, Metastore: server.URI, Conf: map[string]string{"spark.hadoop.parquet.avro.write-old-list-structure": "false"},
@@ -46,26 +49,30 @@ func (w sparkWriter) write(t *testing.T, l writeLoad, tableType, operation, file
 func (w sparkWriter) peakMemory() int64 { return peers.PeakMemory(w.session.PID()) }
 
 // flinkWriter uses the bucket index, which spares each job reading the table's keys, and does not sync.
-// Its times include submitting a job to the running cluster.
+// Each job starts a cluster and parses text, so the time of a job that only does that is taken off.
 type flinkWriter struct {
 	places
 	session *peers.FlinkSession
-	serial  int
 }
 
-func (w *flinkWriter) write(t *testing.T, l writeLoad, tableType, operation, file string, _ bool) time.Duration {
-	w.serial++
+func (w flinkWriter) write(t *testing.T, l writeLoad, tableType, operation, file string, _ bool) time.Duration {
 	columns := strings.ReplaceAll(l.schema, " NOT NULL", "")
-	w.session.Query(t, fmt.Sprintf("CREATE TABLE source%d (%s) WITH ('connector' = 'filesystem', 'format' = 'csv', 'path' = '%s.csv')", w.serial, columns, file))
-	w.session.Query(t, "DROP TABLE IF EXISTS sink")
+	w.session.Restart(t, "streaming")
+	w.session.Query(t, fmt.Sprintf("CREATE TABLE source (%s) WITH ('connector' = 'filesystem', 'format' = '%s', 'path' = '%s.%[2]s')", columns, l.flinkFormat, file))
+	w.session.Query(t, fmt.Sprintf("CREATE TABLE nowhere (%s) WITH ('connector' = 'blackhole')", columns))
 	w.session.Query(t, fmt.Sprintf(`CREATE TABLE sink (%s, PRIMARY KEY (%s) NOT ENFORCED) PARTITIONED BY (%s) WITH ('connector' = 'hudi', 'path' = '%s',
-		'table.type' = '%s', 'write.operation' = '%s', 'precombine.field' = '%s', 'index.type' = 'BUCKET', 'hoodie.bucket.index.num.buckets' = '2',
-		'write.tasks' = '2', 'write.bulk_insert.sort_input' = 'false', 'hoodie.embed.timeline.server' = 'false',
-		 'hoodie.parquet.compression.codec' = 'snappy', 'compaction.schedule.enabled' = 'false', 'metadata.enabled' = 'false')`,
-		columns, l.key, l.partition, w.dir(l, tableType), tableType, operation, l.precombine))
-	began := time.Now()
-	w.session.Query(t, fmt.Sprintf("INSERT INTO sink SELECT * FROM source%d", w.serial))
-	return time.Since(began)
+		'table.type' = '%s', 'write.operation' = '%s', 'precombine.field' = '%s', 'index.type' = 'BUCKET', 'hoodie.bucket.index.num.buckets' = '%d',
+		'write.tasks' = '%[8]d', 'write.bulk_insert.sort_input' = 'false', 'hoodie.embed.timeline.server' = 'false',
+		'hoodie.parquet.compression.codec' = 'snappy', 'compaction.schedule.enabled' = 'false', 'metadata.enabled' = 'false')`,
+		columns, l.key, "`"+l.partition+"`", w.dir(l, tableType), tableType, operation, l.precombine, runtime.NumCPU()))
+	insertInto := func(table string) time.Duration {
+		began := time.Now()
+		w.session.Query(t, "INSERT INTO "+table+" SELECT * FROM source")
+		return time.Since(began)
+	}
+	whole, start := insertInto("sink"), insertInto("nowhere")
+	t.Logf("Flink's %s job on %s took %s, and one that writes nothing %s", operation, tableType, whole, start)
+	return whole - start
 }
 
-func (w *flinkWriter) peakMemory() int64 { return peers.PeakMemory(w.session.PID()) }
+func (w flinkWriter) peakMemory() int64 { return peers.PeakMemory(w.session.PID()) }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/skep-lake/skep/catalog/batch"
+	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/input"
 	"github.com/skep-lake/skep/internal/storage/s3/s3test"
 	"github.com/skep-lake/skep/metastore"
@@ -97,7 +98,8 @@ func newAPIWriter(t *testing.T, server *peers.Server, structs bool) *apiWriter {
 
 func (w *apiWriter) peakMemory() int64 { return 0 }
 
-func (w *apiWriter) write(t *testing.T, l writeLoad, tableType, operation, file string, small bool) (took time.Duration) {
+func (w *apiWriter) write(t *testing.T, l writeLoad, tableType, operation, file string, small bool) time.Duration {
+	var took time.Duration
 	timed := func(do func() error) {
 		began := time.Now()
 		orFail(t, do())
@@ -125,38 +127,40 @@ func (w *apiWriter) write(t *testing.T, l writeLoad, tableType, operation, file 
 		orFail(t, err)
 		batches = append(batches, rows.Batch)
 	}
-	commit := func() {
+	prepare := func(rows *batch.Batch) func() error { return func() error { return out.WriteBatch(t.Context(), rows) } }
+	if w.structs && l.key == "id" {
+		prepare = asStructs[orderRow](t, out, columns)
+	} else if w.structs {
+		prepare = asStructs[lineitemRow](t, out, columns)
+	}
+	commit := func() time.Duration {
 		for _, rows := range batches {
-			switch {
-			case !w.structs:
-				timed(func() error { return out.WriteBatch(t.Context(), rows) })
-			case l.key == "id":
-				timed(asStructs[orderRow](t, out, rows))
-			default:
-				timed(asStructs[lineitemRow](t, out, rows))
-			}
+			timed(prepare(rows))
 		}
 		timed(func() error { _, err := out.Commit(t.Context()); return err })
+		return took
 	}
-	switch commit(); {
-	case !small:
-		out.Abort()
-	case streaming:
-		out.Abort()
-		delete(w.open, name)
-	default:
+	first := commit()
+	if small && !streaming {
 		commit() // a writer's second commit reads the table's keys
 		w.open[name] = out
+	} else {
+		out.Abort()
+		delete(w.open, name)
 	}
-	return took
+	return first
 }
 
-func asStructs[T any](t *testing.T, out *writer.Writer, rows *batch.Batch) func() error {
-	codec, err := batch.StructsFor[T](rows.Schema)
+// asStructs returns a function that converts rows, and returns the call that writes them.
+func asStructs[T any](t *testing.T, out *writer.Writer, columns schema.Schema) func(*batch.Batch) func() error {
+	codec, err := batch.StructsFor[T](columns)
 	orFail(t, err)
-	structs, err := codec.Read(nil, rows)
-	orFail(t, err)
-	return func() error { return writer.Write(t.Context(), out, structs) }
+	var structs []T
+	return func(rows *batch.Batch) func() error {
+		structs, err = codec.Read(structs[:0], rows)
+		orFail(t, err)
+		return func() error { return writer.Write(t.Context(), out, structs) }
+	}
 }
 
 type streamedRow struct {

@@ -14,6 +14,9 @@ const (
 	flinkName    = "Flink 1.16.3 with Hudi 0.13.1"
 )
 
+// flinkLogging replaces log4j's default level, DEBUG, at which Parquet formats a message for every value.
+const flinkLogging = "log4j.rootLogger=ERROR, a\nlog4j.appender.a=org.apache.log4j.ConsoleAppender\nlog4j.appender.a.layout=org.apache.log4j.SimpleLayout\n"
+
 func flinkClassPath() ([]string, error) {
 	bundle, err := mavenArtifact(flinkBundle)
 	if err != nil {
@@ -56,12 +59,12 @@ func startFlink() (*FlinkSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := writeFiles(dir, map[string]string{source: asset(source)}); err != nil {
+	if err := writeFiles(dir, map[string]string{source: asset(source), "log4j.properties": flinkLogging}); err != nil {
 		return nil, err
 	}
 	cmd, err := javaCommand(classPath, "--add-opens=java.base/java.time=ALL-UNNAMED", "--add-opens=java.base/java.math=ALL-UNNAMED",
 		"--add-opens=java.base/java.util.concurrent=ALL-UNNAMED", "--add-opens=java.base/java.util.concurrent.atomic=ALL-UNNAMED",
-		"-Djdk.attach.allowAttachSelf", "-Djava.io.tmpdir="+dir, source)
+		"-Djdk.attach.allowAttachSelf", "-Djava.io.tmpdir="+dir, "-Dlog4j.configuration=file:"+filepath.Join(dir, "log4j.properties"), source)
 	if err != nil {
 		return nil, err
 	}
