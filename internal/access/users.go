@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A User is one line of a users file: a name, a right and credentials, with spaces between them.
@@ -16,7 +17,8 @@ type User struct {
 }
 
 // HTTP Basic cannot carry a colon.
-var userName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@/+-]{0,127}$`)
+// userName is compiled when it is needed, since that takes as long as all the rest of a command's start.
+var userName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@/+-]{0,127}$`) })
 
 func (u *User) line() string {
 	return strings.Join(append([]string{u.Name, u.Right.String()}, u.credentials...), " ")
@@ -133,7 +135,7 @@ func (all *users) add(words []string) (err error) {
 }
 
 func checkName(name string) error {
-	if !userName.MatchString(name) {
+	if !userName().MatchString(name) {
 		return errors.New("a user's name has up to 128 letters, digits and _ . @ / + -, and begins with a letter, digit or _")
 	}
 	return nil
