@@ -29,7 +29,7 @@ var errBatchTooLarge = fmt.Errorf("the rows of one batch hold more than %d value
 
 func (c *columnReader) open(s *source, chunk *chunk) {
 	c.pageReader.open(s, chunk)
-	c.ahead = nil
+	c.ahead, c.rowDefs = nil, c.rowDefs[:0]
 }
 
 // readFlat fills an empty vector with rows of a leaf that is a column by itself.

@@ -2,9 +2,12 @@ package parquetfile
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -137,5 +140,46 @@ func TestDeclaredSizesAreNotTrusted(t *testing.T) {
 	deltas := []byte{0x80, 1, 4, 0xFF, 0xFF, 0xFF, 0xFF, 7, 0}
 	if declaresAtMost(format.DeltaBinaryPacked, deltas, 100) || declaresAtMost(format.DeltaByteArray, append([]byte{0x80, 1, 4, 1, 0}, deltas...), 100) {
 		t.Error("a page of 100 values may declare billions")
+	}
+}
+
+func TestDeclaredCountsAreNotTrusted(t *testing.T) {
+	// The version, and then a list of structs for the schema.
+	list := func(n int) []byte { return binary.AppendUvarint([]byte{0x15, 2, 0x19, 0xFC}, uint64(n)) }
+	for name, footer := range map[string][]byte{
+		"missing": list(10_000_000),
+		"empty":   append(list(2_000_000), make([]byte, 2_000_001)...),
+	} {
+		var before, after runtime.MemStats
+		data := framed([]byte(magic), footer)
+		runtime.ReadMemStats(&before)
+		err := scan(data)
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; err == nil || allocated > 32<<20 {
+			t.Errorf("a footer of millions of %s fields took %d MiB: %v", name, allocated>>20, err)
+		}
+	}
+}
+
+func TestColumnsShareOneLimitOfMemory(t *testing.T) {
+	for _, test := range []struct{ declaration, value string }{{"STRING", strings.Repeat("x", 200_000)}, {"ARRAY<INT>", ""}} {
+		one, wide := batch.New(batchtest.Schema(t, "c "+test.declaration)), &batch.Batch{}
+		if v := one.Columns[0]; test.value != "" {
+			v.AppendString(test.value)
+		} else {
+			v.Children[0].Ints = make([]int64, 20_000)
+			v.AppendList(20_000)
+		}
+		for i := range 10 {
+			wide.Schema, wide.Columns = append(wide.Schema, one.Schema[0]), append(wide.Columns, one.Columns[0])
+			wide.Schema[i].Name = fmt.Sprint("c", i)
+		}
+		f := open(t, encode(t, Options{Codec: Zstd}, wide))
+		few, all := f.NewReader([]int{0, 1}, nil), f.NewReader(nil, nil)
+		few.limit, all.limit = 2<<20, 2<<20
+		must(drain(few, 1))(t)
+		if _, err := drain(all, 1); err == nil || !strings.Contains(err.Error(), "more than 2 MiB") {
+			t.Errorf("%s: got %v", test.declaration, err)
+		}
 	}
 }

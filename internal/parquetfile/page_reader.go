@@ -41,6 +41,8 @@ var booleans = &batch.Vector{Type: schema.Type{Kind: schema.Boolean}, Bools: []b
 func (p *pageReader) open(s *source, c *chunk) {
 	p.window.open(s, c)
 	p.codec, p.left, p.later, p.hasLookup = c.Codec, 0, c.Values, false
+	p.buf, p.transcoder.plain = p.buf[:0], p.transcoder.plain[:0]
+	p.lookup.Reset()
 }
 
 // nextPage moves to the next page that has values.

@@ -50,6 +50,8 @@ const (
 	maxValues = 1 << 25
 	// maxVectorData bounds the text of one column of a batch.
 	maxVectorData = 1 << 30
+	// maxHeld bounds the pages, dictionaries and rows of all the columns that are read together.
+	maxHeld = 2 << 30
 )
 
 // ErrCorrupt marks an error that the file's own bytes caused.

@@ -28,6 +28,8 @@ type Reader struct {
 	group   int
 	left    int64 // rows of the current group
 	maxRows int   // that fit batchSize
+	room    int   // what is left of limit during a Read
+	limit   int
 	err     error
 }
 
@@ -38,7 +40,7 @@ var (
 
 // NewReader returns a reader of the columns and row groups at the given positions. Nil stands for all.
 func (f *File) NewReader(columns, groups []int) *Reader {
-	r := &Reader{file: f, groups: orAll(groups, len(f.RowGroups))}
+	r := &Reader{file: f, limit: maxHeld, groups: orAll(groups, len(f.RowGroups))}
 	for _, i := range orAll(columns, len(f.columns)) {
 		r.columns = append(r.columns, f.columns[i])
 		r.addLeaves(f.columns[i])
@@ -130,11 +132,12 @@ func (r *Reader) nextGroup() error {
 func (r *Reader) readRows(b *batch.Batch, rows int) error {
 	r.left -= int64(rows)
 	leaves := r.leaves
+	r.room = r.limit
 	for i, n := range r.columns {
 		v := b.Columns[i]
 		var err error
 		if n.isLeaf() {
-			err, leaves = leaves[0].readFlat(v, rows), leaves[1:]
+			err, leaves = r.charge(leaves[0], v, leaves[0].readFlat(v, rows)), leaves[1:]
 		} else {
 			leaves, err = r.readNested(n, v, leaves, rows)
 		}
@@ -148,6 +151,16 @@ func (r *Reader) readRows(b *batch.Batch, rows int) error {
 	return nil
 }
 
+// charge counts what a leaf holds after a read that had no error. A few bytes of a file can stand for
+// the largest page or list that is allowed, in each of any number of columns.
+func (r *Reader) charge(c *columnReader, v *batch.Vector, err error) error {
+	r.room -= len(c.buf) + len(c.transcoder.plain) + c.lookup.Size() + 8*len(c.rowDefs) + v.Size()
+	if err == nil && r.room < 0 {
+		return fmt.Errorf("its pages and those of the columns before it take more than %d MiB of memory; read fewer columns", r.limit>>20)
+	}
+	return err
+}
+
 // readNested reads a node with the first of the leaves, and returns the others.
 func (r *Reader) readNested(n *node, v *batch.Vector, leaves []*columnReader, rows int) (rest []*columnReader, err error) {
 	first := leaves[0]
@@ -155,7 +168,7 @@ func (r *Reader) readNested(n *node, v *batch.Vector, leaves []*columnReader, ro
 		if err = first.readNested(v, rows); err == nil && r.left == 0 {
 			err = first.finish()
 		}
-		return leaves[1:], err
+		return leaves[1:], r.charge(first, v, err)
 	}
 	for i, child := range n.children {
 		if leaves, err = r.readNested(child, v.Children[i], leaves, rows); err != nil {

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/skep-lake/skep/internal/panics"
 )
 
 // A local file is read a page at a time, which keeps the bytes in the processor's cache. Anywhere else
@@ -128,7 +130,7 @@ func (s *source) prefetch(windows []*window, buf []byte) ([]byte, error) {
 			w.data, w.next = data[w.next-r.start:w.end-r.start], w.end
 		}
 		for at := 0; at < len(data); at += remoteReadSize {
-			reads.Go(func() error { return s.read(data[at:min(at+remoteReadSize, len(data))], r.start+int64(at)) })
+			reads.Go(panics.Caught(func() error { return s.read(data[at:min(at+remoteReadSize, len(data))], r.start+int64(at)) }))
 		}
 	}
 	return buf, reads.Wait()
