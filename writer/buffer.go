@@ -207,27 +207,16 @@ func (b *buffer) pieceFor(partition int32, columns schema.Schema) *piece {
 	p := &piece{number: len(b.pieces), partition: b.partitioner.Paths()[partition], ordering: -1}
 	if spare := b.spare[p.partition]; len(spare) > 0 && isCurrent(spare[0]) {
 		p.rows, b.spare[p.partition] = spare[0], spare[1:]
-	} else if p.rows = batch.New(columns); b.open[partition] != nil && isCurrent(b.open[partition].rows) {
-		reserve(p.rows.Columns, b.open[partition].rows.Columns)
+	} else if full := b.open[partition]; full != nil && isCurrent(full.rows) {
+		p.rows = spill.NewBatch(full.rows, 1)
+	} else {
+		p.rows = batch.New(columns)
 	}
 	for _, name := range b.layout.rule.OrderingFields {
 		p.ordering = columns.Index(name)
 	}
 	b.open[partition], b.pieces = p, append(b.pieces, p)
 	return p
-}
-
-// reserve gives empty vectors a little more room than others have filled. Growing by steps would
-// allocate five times as much.
-func reserve(vectors, like []*batch.Vector) {
-	room := func(n int) int { return n + n/8 }
-	for i, v := range vectors {
-		full := like[i]
-		v.Ints, v.Wide = make([]int64, 0, room(len(full.Ints))), make([]batch.Int128, 0, room(len(full.Wide)))
-		v.Floats, v.Spans = make([]float64, 0, room(len(full.Floats))), make([]batch.Span, 0, room(len(full.Spans)))
-		v.Data = make([]byte, 0, room(len(full.Data)))
-		reserve(v.Children, full.Children)
-	}
 }
 
 func (b *buffer) spill() error {
@@ -255,7 +244,7 @@ func (b *buffer) spillPieces() error {
 	for i, p := range pieces {
 		batches[i] = p.rows
 	}
-	file, err := spill.Write(b.opts.SpillDir, batches)
+	file, err := spill.Write(b.opts.SpillDir, slices.Values(batches))
 	if err != nil {
 		return err
 	}

@@ -1,22 +1,33 @@
 package parquetfile
 
-import "slices"
-
 // padding is the spare capacity after every buffer that values are decoded from. It lets a decoder
 // load whole words without a special case for the last value.
 const padding = 64
 
 // padded returns a buffer of n bytes and padding, with undefined content, reusing buf if it can.
-func padded(buf []byte, n int) []byte { return slices.Grow(buf[:0], n+padding)[:n] }
+func padded(buf []byte, n int) []byte { return resize(buf, n+padding)[:n] }
 
 // extend lengthens a slice by n elements of undefined content, which it also returns.
 func extend[T any](s []T, n int) (all, added []T) {
-	all = slices.Grow(s, n)[:len(s)+n]
+	all = grow(s, n)[:len(s)+n]
 	return all, all[len(s):]
 }
 
+// grow makes room for n more elements. It doubles, since append's small steps touch five times the memory.
+func grow[T any](s []T, n int) []T {
+	if n <= cap(s)-len(s) {
+		return s
+	}
+	return append(make([]T, 0, len(s)+max(n+n/8, len(s))), s...)
+}
+
 // resize returns a slice of n elements of undefined content, reusing s if it can.
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+func resize[T any](s []T, n int) []T {
+	if n > cap(s) {
+		return make([]T, n, n+n/8) // the next page may be a little larger
+	}
+	return s[:n]
+}
 
 func fill[T any](s []T, value T) {
 	if len(s) == 0 {

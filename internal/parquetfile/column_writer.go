@@ -38,9 +38,21 @@ type columnWriter struct {
 	chunkNulls               int64
 }
 
-var columnWriters = sync.Pool{New: func() any { return new(columnWriter) }}
+// columnWriters holds all those of a file together, so that each leaf gets buffers of the size that it needs.
+var columnWriters = sync.Pool{New: func() any { return new([]*columnWriter) }}
+
+func (c *columnWriter) start(leaf *node, store *pageStore) *columnWriter {
+	c.leaf, c.store = leaf, store
+	c.startChunk()
+	return c
+}
+
+func (c *columnWriter) startPage() {
+	c.count, c.nulls, c.reps, c.defs, c.indexes, c.plain = 0, 0, c.reps[:0], c.defs[:0], c.indexes[:0], c.plain[:0]
+}
 
 func (c *columnWriter) startChunk() {
+	c.startPage()
 	layout := batch.LayoutOf(c.leaf.Type)
 	c.indexing = layout != batch.BoolLayout && layout != batch.WideLayout
 	c.dictionary.reset(c.leaf)
@@ -95,7 +107,7 @@ func (c *columnWriter) write(reps, defs []uint8, values *batch.Vector) error {
 
 func (c *columnWriter) addLevels(reps, defs []uint8, values int) {
 	c.padDefs()
-	c.reps, c.defs = append(c.reps, reps...), append(c.defs, defs...)
+	c.reps, c.defs = append(grow(c.reps, len(reps)), reps...), append(grow(c.defs, len(defs)), defs...)
 	c.count, c.nulls = c.count+len(defs), c.nulls+len(defs)-values
 }
 
@@ -144,7 +156,7 @@ func (c *columnWriter) flushPage() error {
 	}
 	c.chunk.Values += int64(c.count)
 	c.chunkNulls += int64(c.nulls)
-	c.count, c.nulls, c.reps, c.defs, c.indexes, c.plain = 0, 0, c.reps[:0], c.defs[:0], c.indexes[:0], c.plain[:0]
+	c.startPage()
 	page, err := c.seal(format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, buffers)
 	c.pages = append(c.pages, page)
 	return err

@@ -113,34 +113,16 @@ func (w *Writer) patchGroup(f *File, group int, first int64, p Patch, add func([
 		return err
 	}
 	defer chunks.close()
-	s, shred := chunks.splicer, shredders.Get().(*shredder)
+	shred := shredders.Get().(*shredder)
 	defer shred.release()
-	s.edits, s.first = p.Edits, first
-	mayStay := drops == 0 && !p.More
+	chunks.edits, chunks.first = p.Edits, first
+	g := groupPatcher{w: w, chunks: chunks, add: add, more: p.More, mayStay: drops == 0 && !p.More}
 	for i, n := range w.columns {
-		patch := func(leaf *node, reps, defs []uint8, values *batch.Vector) (err error) {
-			if err := chunks.load(leaf.index); err != nil {
-				return err
-			}
-			s.setFresh(reps, defs, values)
-			same := mayStay && slices.Contains(p.Same, i)
-			if mayStay && !same {
-				same, err = s.isSame()
-			}
-			if same {
-				w.copyChunk(&s.storedChunk, add)
-			} else if err == nil {
-				err = s.splice(w.leaves[leaf.index], p.More)
-			}
-			if err != nil || same || p.More {
-				return err
-			}
-			return w.finishAlone(w.leaves[leaf.index], add)
-		}
-		if value, ok := p.Constants[i]; !ok {
-			err = shred.writeColumn(n, p.Rows.Columns[i], 0, p.Rows.Len(), patch)
-		} else if err = w.leaves[n.index].writeConstant(value, int(w.groupRows)); err == nil && !p.More {
-			err = w.finishAlone(w.leaves[n.index], add)
+		if value, ok := p.Constants[i]; ok {
+			err = g.rewrite(n, func(c *columnWriter) error { return c.writeConstant(value, int(w.groupRows)) })
+		} else {
+			g.known = slices.Contains(p.Same, i)
+			err = shred.writeColumn(n, p.Rows.Columns[i], 0, p.Rows.Len(), g.patchLeaf)
 		}
 		if err != nil {
 			return fmt.Errorf("column %s: %w", n.Name, err)
@@ -152,10 +134,44 @@ func (w *Writer) patchGroup(f *File, group int, first int64, p Patch, add func([
 	return nil
 }
 
-// finishAlone ends the only chunk that is in the store, whose memory the next can then use.
-func (w *Writer) finishAlone(c *columnWriter, add func([]byte)) error {
-	defer w.store.release()
-	return w.finishChunk(c, add)
+// groupPatcher makes the chunks of one row group.
+type groupPatcher struct {
+	w       *Writer
+	chunks  *chunkLoader
+	add     func([]byte)
+	more    bool // the chunks stay open
+	mayStay bool // a chunk whose values stay can be copied whole
+	known   bool // those of the column at hand do
+}
+
+func (g *groupPatcher) patchLeaf(leaf *node, reps, defs []uint8, values *batch.Vector) (err error) {
+	if err := g.chunks.load(leaf.index); err != nil {
+		return err
+	}
+	s, same := g.chunks.splicer, g.mayStay && g.known
+	if s.setFresh(reps, defs, values); g.mayStay && !same {
+		if same, err = s.isSame(); err != nil {
+			return err
+		}
+	}
+	if same {
+		g.w.copyChunk(&s.storedChunk, g.add)
+		return nil
+	}
+	return g.rewrite(leaf, func(c *columnWriter) error { return s.splice(c, g.more) })
+}
+
+// rewrite writes a chunk out at once if it can, so that the next can use its memory.
+func (g *groupPatcher) rewrite(leaf *node, fill func(*columnWriter) error) error {
+	if g.more {
+		return fill(g.w.leaves[leaf.index])
+	}
+	defer g.w.store.release()
+	c := g.chunks.writer.start(leaf, &g.w.store)
+	if err := fill(c); err != nil {
+		return err
+	}
+	return g.w.finishChunk(c, g.add)
 }
 
 func (c *columnWriter) writeConstant(value string, rows int) error {
@@ -272,7 +288,7 @@ func (l *chunkLoader) load(leaf int) error {
 }
 
 func (l *chunkLoader) close() {
-	l.chunk, l.edits, l.here, l.values.values, l.scratch.Data = nil, nil, nil, nil, nil
+	l.chunk, l.edits, l.here, l.values.values, l.scratch.Data, l.writer.store = nil, nil, nil, nil, nil, nil
 	splicers.Put(l.splicer)
 	fetchBuffers.Put(l.fetched)
 }

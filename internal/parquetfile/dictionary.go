@@ -56,9 +56,9 @@ func (d *dictionary) find(key uint64) *int32 {
 
 // insert puts a key in its empty slot and returns its index.
 func (d *dictionary) insert(slot *int32, key uint64) int32 {
-	d.keys = append(d.keys, key)
+	d.keys = append(grow(d.keys, 1), key)
 	*slot = int32(len(d.keys))
-	if 4*len(d.keys) > len(d.slots) {
+	if len(d.keys) > len(d.slots)/4 && len(d.keys) <= maxDictionaryValues || len(d.keys) > len(d.slots)/2 {
 		d.rehash(4 * len(d.slots))
 	}
 	return int32(len(d.keys) - 1)
@@ -96,10 +96,10 @@ func (d *dictionary) index(out []int32, v *batch.Vector) bool {
 func (d *dictionary) indexNumbers(out []int32, v *batch.Vector, from int) {
 	if known := len(d.keys); len(v.Floats) > 0 {
 		d.indexWords(out, unsafecast.Slice[uint64](v.Floats[from:from+len(out)]))
-		d.values.Floats = append(d.values.Floats, unsafecast.Slice[float64](d.keys[known:])...)
+		d.values.Floats = append(grow(d.values.Floats, len(d.keys)-known), unsafecast.Slice[float64](d.keys[known:])...)
 	} else {
 		d.indexWords(out, unsafecast.Slice[uint64](v.Ints[from:from+len(out)]))
-		d.values.Ints = append(d.values.Ints, unsafecast.Slice[int64](d.keys[known:])...)
+		d.values.Ints = append(grow(d.values.Ints, len(d.keys)-known), unsafecast.Slice[int64](d.keys[known:])...)
 	}
 }
 
@@ -149,6 +149,7 @@ func (d *dictionary) indexValue(data []byte, span batch.Span) (int32, bool) {
 	}
 	slot := d.find(key)
 	if *slot == 0 {
+		d.values.Data, d.values.Spans = grow(d.values.Data, len(value)), grow(d.values.Spans, 1)
 		d.values.AppendBytes(value)
 		return d.insert(slot, key), true
 	}

@@ -138,7 +138,7 @@ func (c *columnWriter) writeRun(r *run, scratch *batch.Vector) error {
 	switch {
 	case c.indexing:
 	case r.isPlain:
-		c.plain = append(c.plain, r.plain...)
+		c.plain = append(grow(c.plain, len(r.plain)), r.plain...)
 	default:
 		values, err := r.decode(c.leaf, scratch)
 		if err != nil {

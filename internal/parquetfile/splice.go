@@ -12,7 +12,8 @@ import (
 // joins the others, and renumbers the pages of indexes.
 type splicer struct {
 	storedChunk
-	buf []byte // of the chunk
+	buf    []byte       // of the chunk
+	writer columnWriter // serves one leaf after another
 
 	// The chunk's edits, its first row, and the rows that replace stored ones.
 	edits  []Edit

@@ -2,6 +2,7 @@ package parquetfile
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -84,11 +85,12 @@ func NewWriter(out io.Writer, columns schema.Schema, options Options) (*Writer, 
 	if w.columns, leaves, err = parseSchema(elements); err != nil {
 		return nil, err
 	}
-	for _, leaf := range leaves {
-		c := columnWriters.Get().(*columnWriter)
-		c.leaf, c.store = leaf, &w.store
-		c.startChunk()
-		w.leaves = append(w.leaves, c)
+	spare := *columnWriters.Get().(*[]*columnWriter)
+	for i, leaf := range leaves {
+		if i == len(spare) {
+			spare = append(spare, new(columnWriter))
+		}
+		w.leaves = append(w.leaves, spare[i].start(leaf, &w.store))
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
 	return w, nil
@@ -245,13 +247,16 @@ func (w *Writer) endRowGroup() {
 }
 
 func (w *Writer) finishFile(add func([]byte)) error {
+	size := 4 << 10 // and a guess at the rest, to spare copies of Hudi's bloom filter
 	for _, key := range slices.Sorted(maps.Keys(w.metadata)) {
+		size += len(w.metadata[key])
 		w.footer.Metadata = append(w.footer.Metadata, format.KeyValue{Key: key, Value: w.metadata[key]})
 	}
-	encoded, err := thrift.Marshal(&compact, &w.footer)
-	if err != nil {
+	out := bytes.NewBuffer(make([]byte, 0, size+256*len(w.leaves)*len(w.footer.RowGroups)))
+	if err := thrift.NewEncoder(compact.NewWriter(out)).Encode(&w.footer); err != nil {
 		return err
 	}
+	encoded := out.Bytes()
 	if len(encoded) > maxFooterSize {
 		return fmt.Errorf("the footer takes %d bytes, and the limit is %d", len(encoded), maxFooterSize)
 	}
@@ -271,8 +276,8 @@ func (w *Writer) Close() error {
 	}
 	for _, c := range w.leaves {
 		c.leaf, c.store = nil, nil
-		columnWriters.Put(c)
 	}
+	columnWriters.Put(new(w.leaves))
 	w.leaves, w.err = nil, errClosed
 	return nil
 }

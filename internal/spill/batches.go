@@ -3,6 +3,7 @@ package spill
 import (
 	"bufio"
 	"fmt"
+	"iter"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -21,8 +22,9 @@ type File struct {
 	ends    []int
 }
 
-// Write copies batches, which hold at least one row between them, to a temporary file in dir.
-func Write(dir string, batches []*batch.Batch) (*File, error) {
+// Write copies batches, which hold at least one row between them, to a temporary file in dir. Each may
+// take the memory of the one before.
+func Write(dir string, batches iter.Seq[*batch.Batch]) (*File, error) {
 	f, err := write(dir, batches)
 	if err != nil {
 		return nil, fmt.Errorf("spill rows to a temporary file: %w", err)
@@ -30,7 +32,7 @@ func Write(dir string, batches []*batch.Batch) (*File, error) {
 	return f, nil
 }
 
-func write(dir string, batches []*batch.Batch) (*File, error) {
+func write(dir string, batches iter.Seq[*batch.Batch]) (*File, error) {
 	file, err := CreateUnnamed(dir)
 	if err != nil {
 		return nil, err
@@ -39,14 +41,15 @@ func write(dir string, batches []*batch.Batch) (*File, error) {
 
 	f, out, size := &File{}, bufio.NewWriterSize(file, 64<<10), 0
 	var padding [alignment]byte
-	for _, b := range batches {
-		relocate(b.Columns, func(data []byte) []byte {
+	var sizes []int // of all slices
+	for b := range batches {
+		hollow := relocate(b.Columns, func(data []byte) []byte {
 			_, _ = out.Write(data) // Flush reports errors
 			_, _ = out.Write(padding[:padded(len(data))-len(data)])
-			size += padded(len(data))
+			size, sizes = size+padded(len(data)), append(sizes, len(data))
 			return nil
 		})
-		f.ends = append(f.ends, size)
+		f.Batches, f.ends = append(f.Batches, &batch.Batch{Schema: b.Schema, Columns: hollow}), append(f.ends, size)
 	}
 	if err := out.Flush(); err != nil {
 		return nil, err
@@ -55,13 +58,23 @@ func write(dir string, batches []*batch.Batch) (*File, error) {
 		return nil, err
 	}
 	rest := f.mapping
-	for _, b := range batches {
-		f.Batches = append(f.Batches, &batch.Batch{Schema: b.Schema, Columns: relocate(b.Columns, func(data []byte) (mapped []byte) {
-			mapped, rest = rest[:len(data)], rest[padded(len(data)):]
+	for _, b := range f.Batches {
+		b.Columns = relocate(b.Columns, func([]byte) (mapped []byte) {
+			mapped, rest, sizes = rest[:sizes[0]], rest[padded(sizes[0]):], sizes[1:]
 			return mapped
-		})})
+		})
 	}
 	return f, nil
+}
+
+// NewBatch returns an empty batch with room for a little more than some times the rows of another. To
+// grow there by steps would allocate five times as much.
+func NewBatch(like *batch.Batch, times float64) *batch.Batch {
+	b := &batch.Batch{Schema: like.Schema, Columns: relocate(like.Columns, func(data []byte) []byte {
+		return cast[byte](make([]uint64, int(float64(len(data))*times*9/8)/alignment))
+	})}
+	b.Reset()
+	return b
 }
 
 func padded(size int) int { return (size + alignment - 1) / alignment * alignment }

@@ -22,6 +22,8 @@ type Sorter struct {
 	by     []int
 	budget Budget
 	held   *batch.Batch
+	room   int64 // the bytes that held has been made for
+	order  []int32
 	runs   []*File
 }
 
@@ -33,15 +35,25 @@ func NewSorter(columns schema.Schema, by []int, budget Budget) *Sorter {
 // Add copies in rows.
 func (s *Sorter) Add(rows *batch.Batch) error {
 	s.held.AppendRange(rows, 0, rows.Len())
-	// Spilling takes a sorted copy.
-	if s.held.Len() == 0 || int64(s.held.Size()) < min(s.budget.Bytes/2, maxHeld) {
-		return nil
+	// The steps by which held has grown, each a quarter of the next, take the rest of the budget.
+	size, most := int64(s.held.Size()), min(s.budget.Bytes*2/3, maxHeld)
+	switch {
+	case s.held.Len() == 0:
+	case size >= most:
+		return s.spill()
+	case size >= s.room:
+		for s.room = most; s.room/4 > size; {
+			s.room /= 4
+		}
+		grown := NewBatch(s.held, float64(s.room)/float64(size))
+		grown.AppendRange(s.held, 0, s.held.Len())
+		s.held = grown
 	}
-	return s.spill()
+	return nil
 }
 
 func (s *Sorter) spill() error {
-	run, err := Write(s.budget.Dir, slices.Collect(s.sortHeld))
+	run, err := Write(s.budget.Dir, s.sortHeld)
 	if err == nil {
 		s.runs = append(s.runs, run)
 		s.held.Reset()
@@ -59,13 +71,14 @@ func (s *Sorter) compare(a *batch.Batch, i int, b *batch.Batch, j int) int {
 }
 
 func (s *Sorter) sortHeld(yield func(*batch.Batch) bool) {
-	order := make([]int32, s.held.Len())
+	s.order = slices.Grow(s.order[:0], s.held.Len())[:s.held.Len()]
+	order, chunk := s.order, batch.New(s.held.Schema)
 	for i := range order {
 		order[i] = int32(i)
 	}
 	slices.SortFunc(order, func(i, j int32) int { return cmp.Or(s.compare(s.held, int(i), s.held, int(j)), int(i-j)) })
 	for rows := range slices.Chunk(order, 1+len(order)/(1+s.held.Size()/chunkBytes)) {
-		chunk := batch.New(s.held.Schema)
+		chunk.Reset()
 		if chunk.AppendRows(s.held, rows); !yield(chunk) {
 			return
 		}

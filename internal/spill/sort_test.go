@@ -2,6 +2,7 @@ package spill
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -38,5 +39,23 @@ func TestSorterIsStableWhateverItsBudget(t *testing.T) {
 			t.Errorf("with %d bytes and %d runs, %d rows came out, or in the wrong order", bytes, len(sorter.runs), len(got))
 		}
 		sorter.Close()
+	}
+}
+
+func TestSorterAllocatesAboutItsBudget(t *testing.T) {
+	const budget = 16 << 20
+	rows := batchtest.Random(rand.New(rand.NewPCG(4, 0)), batchtest.Schema(t, "id BIGINT, a STRING, b STRING, c STRING, d ARRAY<STRING>"), 500)
+	sorter := NewSorter(rows.Schema, []int{0}, Budget{Bytes: budget, Dir: t.TempDir()})
+	defer sorter.Close()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for len(sorter.runs) < 2 {
+		if err := sorter.Add(rows); err != nil {
+			t.Fatal(err)
+		}
+	}
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > budget*3/2 {
+		t.Errorf("a sorter of %d bytes has allocated %d", budget, allocated)
 	}
 }

@@ -84,9 +84,9 @@ func CreateUnnamed(dir string) (*os.File, error) {
 
 // cast views the memory of a slice as another type. Neither type may hold pointers.
 func cast[To, From any](values []From) []To {
-	if len(values) == 0 {
+	size := uintptr(len(values)) * unsafe.Sizeof(*new(From))
+	if size < unsafe.Sizeof(*new(To)) {
 		return nil
 	}
-	size := uintptr(len(values)) * unsafe.Sizeof(values[0])
 	return unsafe.Slice((*To)(unsafe.Pointer(&values[0])), size/unsafe.Sizeof(*new(To)))
 }

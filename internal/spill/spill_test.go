@@ -14,7 +14,7 @@ import (
 func TestBatchesComeBackAndLeaveNoFile(t *testing.T) {
 	r, columns, dir := rand.New(rand.NewPCG(3, 4)), batchtest.Schema(t, batchtest.AllTypes), t.TempDir()
 	batches := []*batch.Batch{batchtest.Random(r, columns, 1), batchtest.Random(r, columns, 0), batchtest.Random(r, columns, 501)}
-	file, err := spill.Write(dir, batches)
+	file, err := spill.Write(dir, slices.Values(batches))
 	if err != nil {
 		t.Fatal(err)
 	}

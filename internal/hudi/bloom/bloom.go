@@ -13,6 +13,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 )
 
 // The footer keys, and the type of filter that a Builder gives.
@@ -46,8 +47,7 @@ var errCorrupt = errors.New("the bloom filter is corrupt")
 // Builder makes a filter whose size fits its keys, however many they turn out to be.
 type Builder struct {
 	hashes []uint32 // of the keys that are in no part yet
-	parts  []byte
-	count  uint32 // of parts
+	parts  [][]byte
 	pair   [2]mixedKey
 	odd    bool // pair[0] waits for a second key
 }
@@ -60,6 +60,9 @@ func (b *Builder) Add(key []byte) {
 	}
 	// Each hash is the seed of the next, so one key alone would leave the processor waiting.
 	b.pair[1].set(key)
+	if len(b.hashes) == cap(b.hashes) { // append's small steps would touch five times the memory
+		b.hashes = append(make([]uint32, 0, min(max(4*len(b.hashes), 256*hashCount), keysPerPart*hashCount)), b.hashes...)
+	}
 	var first, second uint32
 	for range hashCount {
 		first, second = b.pair[0].hash(first), b.pair[1].hash(second)
@@ -72,15 +75,13 @@ func (b *Builder) Add(key []byte) {
 
 func (b *Builder) endPart() {
 	size := uint32(max(minBits, len(b.hashes)/hashCount*bitsPerKey))
-	b.parts = appendHeader(b.parts, size)
-	b.parts = append(b.parts, make([]byte, size/8)...)
-	bits := b.parts[len(b.parts)-int(size/8):]
+	part := make([]byte, headerSize+size/8)
+	bits := part[len(appendHeader(part[:0], size)):]
 	for _, hash := range b.hashes {
 		bit := bitOf(hash, size)
 		bits[bit/8] |= 1 << (bit % 8)
 	}
-	b.hashes = b.hashes[:0]
-	b.count++
+	b.hashes, b.parts = b.hashes[:0], append(b.parts, part)
 }
 
 func appendHeader(dst []byte, size uint32) []byte {
@@ -94,14 +95,25 @@ func (b *Builder) Encode() string {
 		hash = b.pair[0].hash(hash)
 		b.hashes = append(b.hashes, hash)
 	}
-	if len(b.hashes) > 0 || b.count == 0 {
+	if len(b.hashes) > 0 || len(b.parts) == 0 {
 		b.endPart()
 	}
 	data := appendHeader(nil, keysPerPart*bitsPerKey)
-	for _, n := range []uint32{keysPerPart, keysPerPart, b.count} {
+	for _, n := range []uint32{keysPerPart, keysPerPart, uint32(len(b.parts))} {
 		data = binary.BigEndian.AppendUint32(data, n)
 	}
-	return base64.StdEncoding.EncodeToString(append(data, b.parts...))
+	size := len(data)
+	for _, part := range b.parts {
+		size += len(part)
+	}
+	var text strings.Builder
+	text.Grow(base64.StdEncoding.EncodedLen(size))
+	out := base64.NewEncoder(base64.StdEncoding, &text)
+	for _, part := range slices.Insert(b.parts, 0, data) {
+		_, _ = out.Write(part) // a Builder cannot fail
+	}
+	_ = out.Close()
+	return text.String()
 }
 
 // bitOf is Java's Math.abs(hash % size), without a branch on the sign.
