@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [interop, bench]
+  build-tags: [interop, soak, bench]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gocognit, gocritic, intrange, misspell, modernize, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars, usetesting, wastedassign]

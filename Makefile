@@ -1,8 +1,9 @@
 # Each target does its own set-up. See docs/testing.md for what interop and bench install.
 
-.PHONY: build postgres run test interop bench lint dist
+.PHONY: build postgres run test interop soak fuzz bench lint dist
 
 TESTFLAGS ?=
+FUZZTIME ?= 30s
 GOLANGCI_LINT ?= golangci-lint
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -22,11 +23,21 @@ test: postgres
 interop: postgres
 	go test -tags interop -count 1 -timeout 2h $(TESTFLAGS) ./test/interop
 
+soak: postgres
+	go test -tags soak -count 1 -timeout 1h -v ./test/soak $(TESTFLAGS)
+
+# Each fuzz target in turn. A find is saved under its package's testdata/fuzz, where it becomes a test.
+fuzz:
+	set -e; grep -ro --include '*_test.go' '^func Fuzz[A-Za-z]*' . | sort | while IFS=: read -r file target; do \
+	  echo "$${file%/*} $${target#func }"; \
+	  go test -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) $${file%/*}; \
+	done
+
 bench: postgres
 	go test -tags bench -count 1 -timeout 6h -v $(TESTFLAGS) ./test/bench
 
 lint:
-	go vet -tags interop,bench ./...
+	go vet -tags interop,soak,bench ./...
 	$(GOLANGCI_LINT) run
 
 # An archive for each platform, with a file of their checksums.
