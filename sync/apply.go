@@ -37,10 +37,11 @@ func (c *comparison) apply(ctx context.Context, done *Plan) error {
 	}
 	if c.noDatabase {
 		db := &catalog.Database{Name: c.entries[0].name.Database, Description: "automatically created by hoodie"}
-		if err := exec.createDatabase(ctx, db); err != nil && !errors.Is(err, catalog.ErrAlreadyExists) {
+		if err := exec.createDatabase(ctx, db); err == nil {
+			done.Differences = append(done.Differences, c.missingDatabase())
+		} else if _, absent := c.catalog.Database(ctx, db.Name); absent != nil { // or else another sync made it
 			return fmt.Errorf("create database %s: %w", db.Name, err)
 		}
-		done.Differences = append(done.Differences, c.missingDatabase())
 	}
 	var first error
 	for _, e := range c.entries {

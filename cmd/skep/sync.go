@@ -5,15 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"sync"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/skep-lake/skep/catalog"
+	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/options"
+	"github.com/skep-lake/skep/internal/storage"
 	"github.com/skep-lake/skep/internal/storage/backend"
 	"github.com/skep-lake/skep/metastore"
 	hivesync "github.com/skep-lake/skep/sync"
 )
+
+// parallelSyncs is how many of a folder's tables are worked on at once.
+const parallelSyncs = 8
 
 type syncCommand struct {
 	opts    hivesync.Options
@@ -78,16 +86,17 @@ func (c *syncCommand) run(cmd *cobra.Command, syncer *hivesync.Syncer, path stri
 		return usageError{fmt.Errorf("%s holds %d tables, which cannot share one name", files.Root(), len(tables))}
 	}
 	failed, drifted := 0, 0
-	for _, table := range tables {
-		differs, err := c.one(ctx, cmd.OutOrStdout(), syncer, table.String())
-		switch {
+	for job := range c.syncAll(ctx, syncer, tables) {
+		switch err := job.err; {
 		case err != nil && (len(tables) == 1 || ctx.Err() != nil || errors.Is(err, metastore.ErrUnavailable)):
 			return err
 		case err != nil:
 			failed++
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %v\n", table, err)
-		case differs && c.check:
-			drifted++
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %v\n", job.location, err)
+		default:
+			if c.print(cmd.OutOrStdout(), job.plan); c.check && len(job.plan.Differences) > 0 {
+				drifted++
+			}
 		}
 	}
 	switch {
@@ -99,19 +108,85 @@ func (c *syncCommand) run(cmd *cobra.Command, syncer *hivesync.Syncer, path stri
 	return searchErr
 }
 
-func (c *syncCommand) one(ctx context.Context, out io.Writer, syncer *hivesync.Syncer, location string) (differs bool, err error) {
-	table, err := hivesync.OpenTable(ctx, location, c.storage)
-	if err != nil {
-		return false, err
+// A syncJob is the work on one table. Its plan or its error is set before done is closed.
+type syncJob struct {
+	location storage.Location
+	table    *hivesync.Table
+	plan     *hivesync.Plan
+	err      error
+	done     chan struct{}
+}
+
+// syncAll works on several tables at once, and yields them in order as they finish.
+func (c *syncCommand) syncAll(ctx context.Context, syncer *hivesync.Syncer, tables []storage.Location) iter.Seq[*syncJob] {
+	return func(yield func(*syncJob) bool) {
+		var workers sync.WaitGroup
+		defer workers.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		jobs := c.open(ctx, tables)
+		queue := c.queue(ctx, syncer, jobs)
+		for range parallelSyncs {
+			workers.Go(func() {
+				for work := range queue {
+					work()
+				}
+			})
+		}
+		for _, job := range jobs {
+			if <-job.done; !yield(job) {
+				return
+			}
+			job.plan = nil
+		}
 	}
+}
+
+func (c *syncCommand) open(ctx context.Context, tables []storage.Location) []*syncJob {
+	jobs := make([]*syncJob, len(tables))
+	var opening errgroup.Group
+	opening.SetLimit(hudi.MaxRequests)
+	for i, location := range tables {
+		job := &syncJob{location: location, done: make(chan struct{})}
+		jobs[i] = job
+		opening.Go(func() error {
+			job.table, job.err = hivesync.OpenTable(ctx, location.String(), c.storage)
+			return nil
+		})
+	}
+	_ = opening.Wait() // each job has its own error
+	return jobs
+}
+
+// queue orders the work so that of two tables that want one name, the first gets it.
+func (c *syncCommand) queue(ctx context.Context, syncer *hivesync.Syncer, jobs []*syncJob) <-chan func() {
 	run := syncer.Repair
 	if c.check {
 		run = syncer.Check
 	}
-	plan, err := run(ctx, table)
-	if err != nil {
-		return false, err
+	latest, queue := map[catalog.TableName]*syncJob{}, make(chan func(), len(jobs))
+	defer close(queue)
+	for _, job := range jobs {
+		if job.err != nil {
+			close(job.done)
+			continue
+		}
+		name := c.opts.Name(job.table)
+		rival := latest[name]
+		latest[name] = job
+		queue <- func() {
+			defer close(job.done)
+			if rival != nil {
+				<-rival.done
+			}
+			job.plan, job.err = run(ctx, job.table)
+			job.table = nil
+		}
 	}
+	return queue
+}
+
+func (c *syncCommand) print(out io.Writer, plan *hivesync.Plan) {
 	for _, name := range plan.Tables {
 		switch own := plan.Of(name); {
 		case len(own.Differences) == 0:
@@ -124,5 +199,4 @@ func (c *syncCommand) one(ctx context.Context, out io.Writer, syncer *hivesync.S
 			fmt.Fprintf(out, "%s: synced (%s)\n", name, own)
 		}
 	}
-	return len(plan.Differences) > 0, nil
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/huditest"
+	"github.com/skep-lake/skep/internal/storage/backend"
+	"github.com/skep-lake/skep/internal/storage/s3/s3test"
 	"github.com/skep-lake/skep/metastore/metastoretest"
 )
 
@@ -40,10 +42,39 @@ func TestSyncAFolderThenCheckAndRepair(t *testing.T) {
 	expectOutcome(t, 1, "no Hudi table at or under", "sync", t.TempDir())
 }
 
+func TestOfTablesWithOneNameTheFirstIsSynced(t *testing.T) {
+	t.Setenv("SKEP_METASTORE", metastoretest.Start(t).URI)
+	root := t.TempDir()
+	huditest.Create(t, filepath.Join(root, "a", "t"), "id INT, p STRING", "p").Commit(strings.Split("abcdefghijklmnopqrstuvwxyz", "")...)
+	for _, folder := range strings.Split("bcdefghijklm", "") {
+		huditest.Create(t, filepath.Join(root, folder, "t"), "id INT", "")
+	}
+	expectOutcome(t, 1, "12 of 13 tables failed", "sync", root)
+	expectOutcome(t, 0, "Location:\tfile:"+root+"/a/t\n", "sql", "DESCRIBE FORMATTED t")
+}
+
 func TestSQLRunsNothingOfAScriptWithASyntaxError(t *testing.T) {
 	t.Setenv("SKEP_METASTORE", metastoretest.Start(t).URI)
 	expectOutcome(t, 1, "line 2, column 1", "sql", "CREATE DATABASE d;\nSHWO TABLES")
 	expectOutcome(t, 1, "statement 2 of 2", "sql", "\ufeffCREATE DATABASE d;\r\nDESC d.t;\r\n")
+}
+
+func TestSQLRepairsATableOnS3(t *testing.T) {
+	t.Setenv("SKEP_METASTORE", metastoretest.Start(t).URI)
+	settings := s3test.Start(t).Settings()
+	const location = "s3://" + s3test.Bucket + "/logs"
+	files, err := backend.Open(t.Context(), location, settings)
+	for _, name := range []string{"d=1/h=1/rows", "d=2/h=1/rows", "other/h=1/rows"} {
+		if err = errors.Join(err, files.WriteFile(t.Context(), name, []byte("x"))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	args := []string{"sql", "CREATE EXTERNAL TABLE t (a int) PARTITIONED BY (d int, h int) LOCATION '" + location + "';" +
+		"ALTER TABLE t ADD PARTITION (d=3, h=1) PARTITION (d=4, h=1) LOCATION 'other/h=1'; MSCK REPAIR TABLE t SYNC PARTITIONS; SHOW PARTITIONS t"}
+	for name, value := range settings {
+		args = append(args, "--with", name+"="+value)
+	}
+	expectOutcome(t, 0, "d=1/h=1\tadded\nd=2/h=1\tadded\nd=3/h=1\tdropped\nd=1/h=1\nd=2/h=1\nd=4/h=1\n", args...)
 }
 
 func TestSyncRegistersTablesThatSparkWrote(t *testing.T) {
