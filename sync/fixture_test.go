@@ -70,7 +70,10 @@ func (f *fixture) with(settings ...string) *hivesync.Syncer {
 	opts, given := f.base, map[string]string{}
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
-		given["hive_sync."+name] = value
+		if !strings.HasPrefix(name, "hoodie.") {
+			name = "hive_sync." + name
+		}
+		given[name] = value
 	}
 	f.must(options.Parse(given, opts.Known()...))
 	return f.through(opts, nil)

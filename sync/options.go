@@ -92,6 +92,8 @@ type Options struct {
 	NoCreateDatabase bool
 	// Managed creates a managed entry, whose drop deletes the table's files.
 	Managed bool
+	// AlwaysFull makes every Sync compare in full, as Repair does.
+	AlwaysFull bool
 	// IgnoreUnavailable makes Sync log a metastore that cannot be reached, and succeed.
 	IgnoreUnavailable bool
 
@@ -131,6 +133,7 @@ func (o *Options) Known() []options.Option {
 		flag(&o.SkipROSuffix, "skip_ro_suffix"),
 		flag(&o.OmitMetaColumns, "omit_metadata_fields"),
 		options.Not(&o.NoSnapshotName, "hoodie.meta.sync.sync_snapshot_with_table_name"),
+		options.Not(&o.AlwaysFull, "hoodie.meta.sync.incremental"),
 		options.Not(&o.NoDataSource, spellings("sync_as_datasource")...),
 		options.Not(&o.NoComments, spellings("sync_comment")...),
 		options.Not(&o.NoCreateDatabase, spellings("auto_create_db", "auto_create_database")...),
@@ -145,6 +148,7 @@ func (o *Options) Known() []options.Option {
 		options.Bool(&always, spellings("use_jdbc")...),
 		options.Bool(&always, spellings("assume_date_partitioning")...),
 		options.Bool(&always, spellings("filter_pushdown_enabled")...),
+		options.Bool(&always, "hoodie.datasource.meta_sync.condition.sync"),
 		options.Refused("sync to Alibaba's DLF catalog is not built", "dlf.catalog.region", "dlf.catalog.endpoint"),
 	}
 }

@@ -128,6 +128,8 @@ func TestPartitionValues(t *testing.T) {
 			{"dt STRING", "dt", nil, []string{extractor + "SlashEncodedDayPartitionValueExtractor"}, "2018/08/31", "dt string", "2018-08-31"},
 			{"dt STRING", "dt", nil, []string{extractor + "SlashEncodedHourPartitionValueExtractor"}, "y=2018/m=08/d=31/h=07", "dt string", "2018-08-31-07"},
 			{"dt STRING", "dt", nil, []string{extractor + "SinglePartPartitionValueExtractor"}, "a/b", "dt string", "a-b"},
+			{"p STRING", "p", nil, []string{extractor + "HiveStylePartitionValueExtractor"}, "p=a", "p string", "a"},
+			{"p STRING, q INT", "p,q", nil, []string{extractor + "MultiPartKeysValueExtractor"}, "p=a/1", "p string, q int", "a|1"},
 			{"dt STRING", "dt", nil, []string{"partition_fields=y,m,d"}, "2018/08/31", "y string, m string, d string", "2018|08|31"},
 			{"p STRING", "p", []string{hudi.PropHiveStyle + "=false"}, nil, "p=x", "p string", "p=x"},
 			{"p STRING, Q INT", "p,Q", []string{hiveStyle}, nil, "p=a/b=c/Q=1", "p string, q int", "a/b=c|1"},
@@ -285,6 +287,31 @@ func TestBothModesLeaveTheSameCatalog(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestOptionsThatLeaveSomethingOut(t *testing.T) {
+	f := start(t)
+	f.create("id INT COMMENT 'key', p STRING", "p", mergeOnRead)
+	f.Commit("a")
+	_, err := f.with("auto_create_db=false").Sync(f.Context(), f.Open())
+	f.mentions(err, "hive_sync.auto_create_db is off")
+
+	f.syncer = f.with("sync_comment=false", "sync_as_datasource=false", "hoodie.meta.sync.sync_snapshot_with_table_name=false",
+		"partition_extractor_class=org.apache.hudi.hive.NonPartitionedExtractor")
+	f.equal(fmt.Sprint(f.sync().Tables), fmt.Sprint([]catalog.TableName{f.name("t_ro"), f.name("t_rt")}))
+	entry := f.entry("t_rt")
+	f.equal(described(entry.Storage.Columns)+described(entry.PartitionKeys)+entry.Parameters["spark.sql.sources.provider"], "id int, p string")
+}
+
+func TestASyncThatIsNotIncrementalRepairs(t *testing.T) {
+	f := start(t)
+	f.syncer = f.with("hoodie.meta.sync.incremental=false")
+	f.create("id INT, p STRING", "p")
+	f.Commit("a")
+	f.sync()
+	f.sql("ALTER TABLE t DROP PARTITION (p='a')")
+	f.sync()
+	f.wantPartitions("t", "a")
 }
 
 func TestOptions(t *testing.T) {

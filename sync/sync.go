@@ -123,7 +123,7 @@ func (s *Syncer) connect(ctx context.Context) (Catalog, error) {
 // changed. Its cost follows those commits, not the table. Where the timeline no longer reaches back
 // far enough, it compares in full.
 func (s *Syncer) Sync(ctx context.Context, t *Table) (*Plan, error) {
-	plan, err := s.run(ctx, t, false)
+	plan, err := s.run(ctx, t, s.opts.AlwaysFull)
 	if s.opts.IgnoreUnavailable && errors.Is(err, metastore.ErrUnavailable) {
 		slog.Warn("the table is not synced", "table", t.FS.Root(), "error", err)
 		return plan, nil

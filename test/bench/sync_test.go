@@ -142,7 +142,7 @@ func TestBenchSync(t *testing.T) {
 		table.touch(0, 1)
 		table.byHudi(spark, hive.URI, false)
 		table.grow(size, hive, hiveDatabase)
-		first := table.bySkep(skep.URI)
+		table.bySkep(skep.URI)
 		// Each commit is half new partitions. The tool's best round counts, and skep's median.
 		for _, commit := range []struct{ existing, added, rounds int }{{0, 1, 10}, {touched / 2, touched / 2, 4}} {
 			if commit.existing >= size/10 {
@@ -164,8 +164,5 @@ func TestBenchSync(t *testing.T) {
 		}
 		table.requireComplete(skep.URI)
 		table.requireComplete(hive.URI)
-		check := peers.Measure(t, skep.Command(t, "sync", table.Dir, "--as", table.name.String(), "--check"))
-		table.check(check.Err)
-		fmt.Printf("%d partitions: first sync %v; skep sync --check %v in %d MB\n", size, first.Round(time.Millisecond), check.Elapsed.Round(time.Millisecond), check.PeakMemory>>20)
 	}
 }

@@ -320,9 +320,9 @@ func TestSyncOfAnEntryThatSparkMade(t *testing.T) {
 func TestSyncBesideHiveSyncTool(t *testing.T) {
 	skipIfShort(t)
 	server, spark := watchedSkep(t), peers.Spark(t, peers.Hudi015)
-	for name, test := range map[string]struct{ encoded, value, listed string }{
-		"escaped": {"true", "a:b", "p=a%3Ab\n"},
-		"slashes": {"false", "2018/08/31", "p=2018%2F08%2F31\n"},
+	for name, test := range map[string]struct{ encoded, value, listed, extractor string }{
+		"escaped": {"true", "a:b", "p=a%3Ab\n", "HiveStylePartitionValueExtractor"},
+		"slashes": {"false", "2018/08/31", "p=2018%2F08%2F31\n", "SinglePartPartitionValueExtractor"},
 	} {
 		dir, table := filepath.Join(t.TempDir(), "t"), "sync_beside."+name
 		layout := map[string]string{"partitionpath.field": "p", "partitionpath.urlencode": test.encoded, "hive_style_partitioning": test.encoded}
@@ -335,6 +335,14 @@ func TestSyncBesideHiveSyncTool(t *testing.T) {
 				t.Errorf("after the tool in %s mode, one directory is listed as %q", mode, got)
 			}
 			server.Run(t, "sync", dir, "--as", table, "--check")
+		}
+		// Hive lists whatever it is sent, so there the two must spell alike. Under these settings they do.
+		spark.Python(t, peers.HiveSyncTool(server.URI, dir, map[string]string{
+			"database": "sync_beside", "table": name + "_hudi", "mode": "jdbc", "jdbcurl": "jdbc:hive2://" + server.HS2Addr,
+		}))
+		server.Run(t, "sync", dir, "--as", table+"_skep", "--with", "hive_sync.partition_extractor_class=org.apache.hudi.hive."+test.extractor)
+		if theirs, ours := server.Run(t, "sql", "SHOW PARTITIONS "+table+"_hudi"), server.Run(t, "sql", "SHOW PARTITIONS "+table+"_skep"); theirs != ours {
+			t.Errorf("the tool lists %q, and skep %q", theirs, ours)
 		}
 	}
 }
