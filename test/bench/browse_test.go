@@ -72,16 +72,25 @@ func (b browsed) requests() [][2]string {
 	}
 }
 
-func (b browsed) time(t *testing.T, path string) time.Duration {
-	start := time.Now()
-	response, err := http.Get(b.URL + path)
+// fetch returns the body of an answer of 200.
+func fetch(url string) (string, error) {
+	response, err := http.Get(url)
 	if err != nil {
-		t.Fatal(err)
+		return "", err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %.300s", response.Status, body)
+	}
+	return string(body), err
+}
+
+func (b browsed) time(t *testing.T, path string) time.Duration {
+	start := time.Now()
+	body, err := fetch(b.URL + path)
 	took := time.Since(start)
-	if isEmpty := strings.Contains(string(body), `"items":[]`); err != nil || response.StatusCode != http.StatusOK || isEmpty != strings.Contains(path, "zebra") {
+	if isEmpty := strings.Contains(body, `"items":[]`); err != nil || isEmpty != strings.Contains(path, "zebra") {
 		t.Fatalf("%s: %v, %.300s", path, err, body)
 	}
 	return took
