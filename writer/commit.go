@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -85,8 +86,10 @@ func (w *Writer) DropPartitions(ctx context.Context, partitions ...string) (Resu
 		if !keygen.IsSafePath(partition) {
 			return Result{}, fmt.Errorf("%q is not the path of a partition", partition)
 		}
-		if _, err := w.table.FS.Stat(ctx, partition+"/"+hudi.PartitionMarker); err != nil {
-			return Result{}, fmt.Errorf("table %s has no partition with the path %q: %w", w.name, partition, err)
+		if _, err := w.table.FS.Stat(ctx, partition+"/"+hudi.PartitionMarker); errors.Is(err, fs.ErrNotExist) {
+			return Result{}, fmt.Errorf("table %s has no partition with the path %q: name its folder in %s", w.name, partition, w.Location())
+		} else if err != nil {
+			return Result{}, err
 		}
 	}
 	opts := w.opts

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -131,24 +132,37 @@ func listTables(ctx context.Context, client *metastore.Client, database string, 
 	return err
 }
 
+// lsBatch is how many partitions are fetched at a time: each is far larger than its line.
+const lsBatch = 2000
+
 func listPartitions(ctx context.Context, client *metastore.Client, name catalog.TableName, filter string, long bool, out rowWriter) error {
-	if !long && filter == "" {
-		names, err := client.PartitionNames(ctx, name)
+	table, err := client.Table(ctx, name)
+	if err != nil {
+		return err
+	}
+	show := func(partitions []*catalog.Partition, err error) error {
+		for _, p := range partitions {
+			if name := catalog.PartitionName(table.PartitionKeys, p.Values); long {
+				out.row(name, catalog.MaskedLocation(p.Location()))
+			} else {
+				out.row(name)
+			}
+		}
+		return err
+	}
+	if filter != "" {
+		return show(client.PartitionsByFilter(ctx, name, filter))
+	}
+	names, err := client.PartitionNames(ctx, name)
+	if !long {
 		for _, name := range names {
 			out.row(name)
 		}
 		return err
 	}
-	table, err := client.Table(ctx, name)
-	if err != nil {
-		return err
-	}
-	partitions, err := client.PartitionsByFilter(ctx, name, filter)
-	for _, p := range partitions {
-		if name := catalog.PartitionName(table.PartitionKeys, p.Values); long {
-			out.row(name, catalog.MaskedLocation(p.Location()))
-		} else {
-			out.row(name)
+	for batch := range slices.Chunk(names, lsBatch) {
+		if err := show(client.PartitionsByNames(ctx, name, batch)); err != nil {
+			return err
 		}
 	}
 	return err
