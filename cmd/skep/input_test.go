@@ -125,6 +125,12 @@ func TestInputFlags(t *testing.T) {
 	}
 }
 
+func TestAColumnMayBeGivenByItsHeading(t *testing.T) {
+	dir := t.TempDir()
+	piped(t, "Student ID,Home Town,Seen (UTC)\n1,Oslo,2\n1,Bern,1\n", "write", dir, "--key=Student ID", "--partition-by=Home Town", "--precombine=Seen (UTC)")
+	wantTable(t, dir, []string{`{"student_id":1,"home_town":"Oslo","seen_utc":2}`})
+}
+
 func TestBadRowCommitsNothing(t *testing.T) {
 	t.Setenv("SKEP_METASTORE", metastoretest.Start(t).URI)
 	piped(t, "id,age\n1,7\n", "write", "d.t", "--key", "id")

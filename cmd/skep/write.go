@@ -91,6 +91,15 @@ func newWriteCommand() *cobra.Command {
 }
 
 func (f writeFlags) apply(opts *writer.Options, with map[string]string) error {
+	// A column may be given by its heading.
+	for _, names := range [][]string{opts.Key, opts.PartitionBy} {
+		for i, name := range names {
+			names[i] = input.ColumnName(name)
+		}
+	}
+	if opts.Precombine != "" {
+		opts.Precombine = input.ColumnName(opts.Precombine)
+	}
 	flags := *opts
 	if err := opts.Parse(with); err != nil {
 		return err

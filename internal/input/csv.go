@@ -156,7 +156,7 @@ func (b *csvBlock) checkTotal() error {
 // value returns what a field says.
 func (b *csvBlock) value(field batch.Span) (text string, isQuoted, isNull bool) {
 	text, isQuoted = b.header.value(b.text, field)
-	return text, isQuoted, !isQuoted && (text == "" || slices.Contains(b.source.in.options.Nulls, text))
+	return text, isQuoted, (!isQuoted || b.header.quotesAll) && (text == "" || slices.Contains(b.source.in.options.Nulls, text))
 }
 
 func (b *csvBlock) errorIn(column int, field batch.Span, err error) error {

@@ -33,10 +33,14 @@ type header struct {
 	start int    // of the header, after any title
 	end   int    // of the header, where the rows start
 
+	// quotesAll says that the header and the first row have every field in quotes, which then mean nothing.
+	quotesAll bool
+	isQuoted  bool // the header alone has
 	// checkNames is findValue, worked out once for all blocks.
 	checkNames func() error
 
 	known    int // names that are columns of the table
+	records  int // in the sample, from the header on
 	agreeing int // records of the sample with as many fields as the header
 }
 
@@ -44,8 +48,9 @@ type header struct {
 type sampleRecord struct {
 	cells      []string
 	start, end int
-	filled     int // cells that are not empty
-	width      int // up to the last of those
+	isQuoted   bool // every cell is
+	filled     int  // cells that are not empty
+	width      int  // up to the last of those
 }
 
 // findHeader works out the dialect and the header from the start of a file. Unless the text is
@@ -112,6 +117,7 @@ func (d *dialect) sample(text string, at int, final bool) (records []sampleRecor
 			break
 		}
 		r.cells, r.end = d.cells(text, fields[:min(len(fields), maxColumns+1)]), at
+		r.isQuoted = d.quotes && !slices.ContainsFunc(fields, func(f batch.Span) bool { return f.Start == f.End || text[f.Start] != '"' })
 		for i, cell := range r.cells {
 			if cell != "" {
 				r.filled, r.width = r.filled+1, i+1
@@ -139,7 +145,8 @@ func (d *dialect) chooseHeader(records []sampleRecord, skipTitles bool) *header 
 		records = records[first:]
 	}
 	r := records[0]
-	h := &header{dialect: d, names: r.cells, width: r.width, start: r.start, end: r.end}
+	h := &header{dialect: d, names: r.cells, width: r.width, start: r.start, end: r.end, records: len(records)}
+	h.isQuoted, h.quotesAll = r.isQuoted, r.isQuoted && (len(records) == 1 || records[1].isQuoted)
 	for _, other := range records {
 		if len(other.cells) >= r.width && other.width <= len(r.cells) {
 			h.agreeing++
@@ -170,8 +177,11 @@ func compareHeaders(a, b *header) int {
 	return cmp.Or(b.known-a.known, min(len(b.names), 2)-min(len(a.names), 2), b.agreeing-a.agreeing, len(b.names)-len(a.names))
 }
 
-// isCertain reports whether more lines could not show the header to be a title.
+// isCertain reports whether more lines could not show the header to be a title, nor a first row change what quotes mean.
 func (h *header) isCertain(options *Options) bool {
+	if h.quotesAll && h.records == 1 && options.HeaderLine != NoHeader {
+		return false
+	}
 	return options.HeaderLine != 0 || h.known > 0 || h.width > 1 && h.agreeing > 1
 }
 
@@ -186,6 +196,7 @@ func (h *header) finish(text string, options *Options, columns schema.Schema) er
 			return errors.New("a file with no header needs --schema")
 		}
 		h.names, h.width, h.end = columns.Names(), len(columns), h.start
+		h.quotesAll = h.isQuoted
 	} else if h.width > 1 {
 		h.line = strings.Clone(strings.TrimRight(line, "\r\n"))
 	}

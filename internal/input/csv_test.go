@@ -64,6 +64,9 @@ func TestCSVLayouts(t *testing.T) {
 				"\n" + `{"id":5,"name":"a\r\nb"}` + "\n" + `{"id":6,"name":"5\" pipe"}`},
 		{name: "null words", columns: pair, text: "id,name\n1,-\n2,\"-\"", options: input.Options{Nulls: []string{"-"}},
 			rows: `{"id":1,"name":null}` + "\n" + `{"id":2,"name":"-"}`},
+		{name: "every field quoted", columns: pair, text: `"id","name"` + "\n" + `"1",""` + "\n" + `"2","NA"`, options: input.Options{Nulls: []string{"NA"}},
+			rows: `{"id":1,"name":null}` + "\n" + `{"id":2,"name":null}`},
+		{name: "text quoted", columns: pair, text: `"id","name"` + "\n" + `1,""`, rows: `{"id":1,"name":""}`},
 		{name: "sparse rows", text: "id,a,b,c\n1,,,\n2,,,\n", rows: `{"id":1,"a":null,"b":null,"c":null}` + "\n" + `{"id":2,"a":null,"b":null,"c":null}`},
 		{name: "unknown column", columns: pair, text: "id,names\n1,a", err: `line 1: the table has no column "names" (the nearest is name)`},
 		{name: "skipped column", columns: pair, text: "_hoodie_file_name,id,My Note\nf,1,a", options: input.Options{SkipColumns: []string{"my_note"}}, rows: `{"id":1,"name":null}`},
@@ -89,6 +92,7 @@ func TestCSVLayouts(t *testing.T) {
 		{name: "Latin-1", text: "id,name\n1,Zo\xeb\n", err: "line 2: \"\\xeb\\n\" is not UTF-8"},
 		{name: "Latin-1, said", text: "id,name\n1,Zo\xeb\n", options: input.Options{Encoding: charmap.Windows1252}, rows: `{"id":1,"name":"Zoë"}`},
 		{name: "empty", columns: pair, text: "\n", err: "it is empty"},
+		{name: "zstd", text: "\x28\xb5\x2f\xfd....", err: "zstdcat"},
 		{name: "workbook", text: "PK\x03\x04....", err: "save it as CSV"},
 	})
 }

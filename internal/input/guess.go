@@ -94,9 +94,9 @@ func (g *guess) field(name string) *guess {
 		g.byName = map[string]*guess{}
 	}
 	name = strings.Clone(name)
-	key := strings.ToLower(columnName(name))
+	key := strings.ToLower(ColumnName(name))
 	if g.byName[key] == nil {
-		g.byName[key] = g.newChild(columnName(name))
+		g.byName[key] = g.newChild(ColumnName(name))
 		g.fields = append(g.fields, g.byName[key])
 	}
 	g.byName[name] = g.byName[key]

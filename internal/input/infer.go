@@ -121,23 +121,26 @@ func (g *guess) declare(columns schema.Schema) error {
 }
 
 func (g *guess) declareType(t schema.Type) error {
-	if g.declared != nil && !isCompatible(t, *g.declared) {
+	if t = storable(t); g.declared != nil && !isCompatible(t, *g.declared) {
 		return fmt.Errorf("column %s is %s, and %s further back in the input; choose one with --schema", g.name, t, g.declared)
 	}
 	if g.declared == nil || t.Kind > g.declared.Kind || t.Precision > g.declared.Precision {
-		g.declared = new(storable(t))
+		g.declared = &t
 	}
 	return nil
 }
 
-// storable widens the integers that Avro, and so Hudi, has no type for.
+// storable changes what Avro, and so Hudi, lacks: small integers, maps with other keys than strings, and most names.
 func storable(t schema.Type) schema.Type {
 	if t.Kind == schema.TinyInt || t.Kind == schema.SmallInt {
 		t.Kind = schema.Int
 	}
 	t.Fields = slices.Clone(t.Fields)
 	for i := range t.Fields {
-		t.Fields[i].Type = storable(t.Fields[i].Type)
+		t.Fields[i].Name, t.Fields[i].Type = ColumnName(t.Fields[i].Name), storable(t.Fields[i].Type)
+	}
+	if t.Kind == schema.Map {
+		t.Fields[0].Type = schema.Type{Kind: schema.String}
 	}
 	return t
 }

@@ -71,6 +71,7 @@ func TestJSON(t *testing.T) {
 		{name: "unknown key", columns: columns, text: `{"id":1}` + "\n" + `{"id":2,"not":1}`, err: `line 2: the table has no column "not"`},
 		{name: "unknown field", columns: columns, text: `{"id":1,"at":{"town":"a"}}`, err: `column at: it has no field "town"`},
 		{name: "nested value", columns: "a ARRAY<ROW<b INT>>", text: `{"a":[{"b":1.5}]}`, err: `column a.b: "1.5" is not a valid INT`},
+		{name: "control character", columns: columns, text: `{"\u001bid":"x"}`, err: `column \x1bid: "x"`},
 		{name: "shape", columns: columns, text: `{"id":1,"at":[]}`, err: "[] is not a valid ROW"},
 		{name: "missing key", columns: columns, text: `{"note":""}`, err: "column id: it needs a value"},
 		{name: "twice", columns: columns, text: `{"id":1,"id":2}`, err: `"id" names id a second time`},

@@ -75,6 +75,9 @@ func Open(paths []string, options Options) (*Input, error) {
 			return nil, err
 		}
 	}
+	if len(in.sources) == 0 {
+		return nil, errors.New("there is no file but " + successMarker)
+	}
 	return in, nil
 }
 

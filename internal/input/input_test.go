@@ -205,7 +205,7 @@ func TestBrokenSourceIsNoEnd(t *testing.T) {
 
 func TestFilesAndGlobs(t *testing.T) {
 	dir := filepath.Dir(save(t, "b.csv", "Name,ID\nb,2.5\n"))
-	for name, text := range map[string]string{"a.csv.gz": zipped(t, "id\n1\n"), ".hidden.csv": "junk", "c[1].JSON": `{"id":3,"age":7}`} {
+	for name, text := range map[string]string{"a.csv.gz": zipped(t, "id\n1\n"), ".hidden.csv": "junk", "_SUCCESS": "", "c[1].JSON": `{"id":3,"age":7}`} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -215,12 +215,13 @@ func TestFilesAndGlobs(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer stdin.Close()
-	load(t, "", input.Options{Stdin: stdin}, dir+"/*.csv*", dir+"/c[1].JSON", "-").wantRows(t, []string{
+	load(t, "", input.Options{Stdin: stdin}, dir+"/*.csv*", dir+"/_*", dir+"/c[1].JSON", "-").wantRows(t, []string{
 		`{"id":1,"name":null,"age":null}`, `{"id":2.5,"name":"b","age":null}`, `{"id":3,"name":null,"age":7}`, `{"id":4,"name":null,"age":null}`,
 	})
 	load(t, "", input.Options{}, dir+"/*.tsv").wantError(t, "no file matches")
 	load(t, "", input.Options{}, dir+"/.*x").wantError(t, "no file matches")
 	load(t, "", input.Options{}, dir).wantError(t, "is a directory")
+	load(t, "", input.Options{}, "s3://lake/a.csv").wantError(t, "only local files")
 	load(t, "", input.Options{}, "-", "-").wantError(t, "named twice")
 }
 

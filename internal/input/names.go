@@ -41,8 +41,8 @@ func isIdentifier(name string) bool {
 	return name != ""
 }
 
-// columnName returns a name that Avro and Hive accept: the given one, or its words in snake case.
-func columnName(name string) string {
+// ColumnName returns a name that Avro and Hive accept: the given one, or its words in snake case.
+func ColumnName(name string) string {
 	if name = strings.TrimSpace(name); isIdentifier(name) {
 		return name
 	}
@@ -54,7 +54,7 @@ func columnName(name string) string {
 
 func (o *Options) skips(name string) bool {
 	return slices.Contains(metaColumns, name) ||
-		slices.ContainsFunc(o.SkipColumns, func(skip string) bool { return strings.EqualFold(columnName(skip), columnName(name)) })
+		slices.ContainsFunc(o.SkipColumns, func(skip string) bool { return strings.EqualFold(ColumnName(skip), ColumnName(name)) })
 }
 
 // matcher finds the fields that the input's names mean.
@@ -103,12 +103,12 @@ func (m *matcher) findLoosely(name string) int {
 	case 1:
 		return alike[0]
 	default:
-		return m.fields.Index(columnName(name))
+		return m.fields.Index(ColumnName(name))
 	}
 }
 
 func (m *matcher) unknown(name string) error {
-	nearest := options.Nearest(fmt.Sprintf("%.100s", columnName(name)), m.fields.Names())
+	nearest := options.Nearest(fmt.Sprintf("%.100s", ColumnName(name)), m.fields.Names())
 	if m.options == nil {
 		return fmt.Errorf("it has no field %.60q (the nearest is %s)", name, nearest)
 	}

@@ -34,12 +34,18 @@ func (s *source) scanParquet(p pass, file *io.SectionReader, data io.Reader) err
 	if err != nil {
 		return err
 	}
+	var wanted []int // the others may be of types that cannot be read
+	for i, column := range f.Schema {
+		if !s.in.options.skips(column.Name) {
+			wanted = append(wanted, i)
+		}
+	}
+	r := f.NewReader(wanted, nil)
+	defer r.Close()
 	// A block of no rows goes first, so that even an empty file has its columns checked.
-	if err := p.emit(&parquetBlock{source: s, rows: batch.New(f.Schema)}); err != nil {
+	if err := p.emit(&parquetBlock{source: s, rows: batch.New(r.Schema)}); err != nil {
 		return err
 	}
-	r := f.NewReader(nil, nil)
-	defer r.Close()
 	for first := int64(0); ; {
 		b := &parquetBlock{source: s, rows: batch.New(r.Schema), first: first}
 		if err := r.Read(b.rows, parquetBatchRows); errors.Is(err, io.EOF) {

@@ -45,3 +45,16 @@ func TestParquetCasts(t *testing.T) {
 	other := asParquet(t, batch.New(batchtest.Schema(t, "id STRING")))
 	load(t, "", input.Options{}, save(t, "a", file), save(t, "b", other)).wantError(t, "b: column ID is STRING, and BIGINT further back")
 }
+
+func TestParquetTypesThatHudiLacksAreInferredAsOnesItHas(t *testing.T) {
+	const columns = "m MAP<INT, STRING>, r ROW<`First Name` STRING>"
+	b := batch.New(batchtest.Schema(t, columns))
+	b.Columns[0].Children[0].Ints = []int64{7}
+	b.Columns[0].Children[1].AppendString("a")
+	b.Columns[0].AppendList(1)
+	b.Columns[1].Children[0].AppendString("b")
+	r := load(t, "", input.Options{}, save(t, "data", asParquet(t, b)))
+	if r.wantRows(t, []string{`{"m":{"7":"a"},"r":{"first_name":"b"}}`}); r.columns[0].Type.String() != "MAP<STRING, STRING>" {
+		t.Errorf("inferred %s", r.columns)
+	}
+}

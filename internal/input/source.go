@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,11 +28,22 @@ import (
 const (
 	stdinPath  = "-"
 	bufferSize = 256 << 10
+	// successMarker is the empty file that Spark and Hadoop leave beside their output.
+	successMarker = "_SUCCESS"
 
 	gzipMagic    = "\x1f\x8b"
 	parquetMagic = "PAR1"
-	zipMagic     = "PK\x03\x04"
 )
+
+// foreign are the starts of files that people take for readable ones, and what to tell them.
+var foreign = [][2]string{
+	{"PK\x03\x04", "it is a workbook or a zip archive; save it as CSV, or unpack it"},
+	{"\xd0\xcf\x11\xe0", "it is a workbook; save it as CSV"},
+	{"\x28\xb5\x2f\xfd", "it is compressed with Zstandard; pipe it through zstdcat"},
+	{"\xfd7zXZ", "it is compressed with xz; pipe it through xzcat"},
+	{"BZh91AY", "it is compressed with bzip2; pipe it through bzcat"},
+	{"Obj\x01", "it is an Avro file; convert it to JSON or Parquet"},
+}
 
 var formatsByExtension = map[string]Format{
 	".csv": CSV, ".tsv": CSV, ".json": JSON, ".jsonl": JSON, ".ndjson": JSON, ".parquet": Parquet,
@@ -56,7 +68,9 @@ func (in *Input) add(path string) error {
 		return in.addStdin()
 	}
 	paths := []string{path}
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(path, "*?[") {
+	if _, err := os.Stat(path); err != nil && strings.Contains(path, "://") {
+		return errors.New("an input is a URL, and only local files are read; download it, or pipe it to standard input")
+	} else if errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(path, "*?[") {
 		paths, err = filepath.Glob(path)
 		// As in a shell, a wildcard does not match the dot that hides a file.
 		paths = slices.DeleteFunc(paths, func(p string) bool { return filepath.Base(p)[0] == '.' && filepath.Base(path)[0] != '.' })
@@ -70,7 +84,9 @@ func (in *Input) add(path string) error {
 			return err
 		}
 		s := &source{in: in, name: path, size: info.Size()}
-		if info.IsDir() {
+		if info.Name() == successMarker && s.size == 0 {
+			continue
+		} else if info.IsDir() {
 			return fmt.Errorf("%s is a directory; name its files, as in '%s'", path, filepath.Join(path, "*.csv"))
 		} else if !info.Mode().IsRegular() {
 			s.pipe = newPipe(func() (io.ReadCloser, error) { return os.Open(path) })
@@ -165,10 +181,12 @@ func (s *source) scanBytes(ctx context.Context, p pass) error {
 	options := &s.in.options
 	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(s.name), ".gz"))
 	format := cmp.Or(options.Format, formatsByExtension[extension])
-	switch {
-	case hasPrefix(data, zipMagic):
-		return errors.New("it is a workbook or a zip archive; save it as CSV, or unpack it")
-	case format == Parquet, format == 0 && hasPrefix(data, parquetMagic):
+	for _, kind := range foreign {
+		if hasPrefix(data, kind[0]) {
+			return errors.New(kind[1])
+		}
+	}
+	if format == Parquet || format == 0 && hasPrefix(data, parquetMagic) {
 		return s.scanParquet(p, file, data)
 	}
 	decoder := unicode.BOMOverride(cmp.Or(options.Encoding, encoding.Nop).NewDecoder())
@@ -233,7 +251,11 @@ type columnError struct {
 	err    error
 }
 
-func (e *columnError) Error() string { return "column " + e.column + ": " + e.err.Error() }
+func (e *columnError) Error() string {
+	quoted := strconv.Quote(e.column) // the name may be the input's, with control characters
+	return "column " + quoted[1:len(quoted)-1] + ": " + e.err.Error()
+}
+
 func (e *columnError) Unwrap() error { return e.err }
 
 func (e excerpt) place(offset int) string {

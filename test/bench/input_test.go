@@ -99,8 +99,9 @@ func (l csvLoad) skep() (bulk time.Duration) {
 		library := l.library(operation, batches)
 		bulk = l.command(operation, "", "--schema", l.data.Schema)
 		fmt.Fprintf(l.out, "  share of the library's rate\t\t%.2f\t\n", library.Seconds()/bulk.Seconds())
+		inferred := l.command(operation, ", schema inferred")
+		fmt.Fprintf(l.out, "  share of the library's rate\t\t%.2f\t\n", library.Seconds()/inferred.Seconds())
 	}
-	l.command(writer.BulkInsert, ", schema inferred")
 	return bulk
 }
 
