@@ -131,6 +131,8 @@ func TestAmbiguity(t *testing.T) {
 func TestSpellings(t *testing.T) {
 	for _, c := range []struct{ columnType, text, want string }{
 		{"INT", " 12.0 ", "12"}, {"INT", "1e3", "1000"}, {"INT", "1 234 567", "1234567"}, {"INT", "12,34,567", "1234567"},
+		{"INT", "123,45,678", "!whole number"}, {"INT", "1,234,56,789", "!whole number"}, {"INT", "1 234,567.0", "!whole number"},
+		{"DATE", "13.1.1850", `"1850-01-13"`}, {"DATE", "29/02/2300", "!day of the calendar"},
 		{"INT", "12-", "-12"}, {"INT", "N/A", "null"}, {"INT", "", "null"}, {"INT", "1.5", "!whole number"}, {"INT", "1,23,4", "!whole number"},
 		{"INT", "2147483648", "!out of range"}, {"DECIMAL(9, 2)", "-$1,234.50", "-1234.50"}, {"DECIMAL(9, 2)", "0.125", "!more than 2 digits"},
 		{"DOUBLE", "5%", "!expected a number"}, {"DOUBLE", " inf", `"Infinity"`},

@@ -156,7 +156,17 @@ func (g *guess) observePlain(text string) bool {
 	if n := readPlain(text); n.whole > 0 {
 		return g.observePlainNumber(n)
 	}
-	return g.observePlainMoment(text)
+	return g.observePlainMoment(text) || g.observePlainComma(readPlainWith(text, ','))
+}
+
+func (g *guess) observePlainComma(n plainNumber) bool {
+	if n.whole == 0 || n.whole+n.scale > exactDigits || n.hasLeadingZero() || n.mayBeGrouped() || g.options.DecimalMark == DecimalPoint {
+		return false
+	}
+	if g.observeRun(numberRun{whole: n.whole, scale: n.scale}); g.options.DecimalMark == 0 {
+		g.habit.marks |= DecimalComma
+	}
+	return true
 }
 
 func (g *guess) observePlainNumber(n plainNumber) bool {

@@ -23,13 +23,12 @@ var (
 	}
 	clockLayouts = []string{"15:04:05", "15:04", "3:04:05 PM", "3:04 PM", "3:04:05PM", "3:04PM"}
 	zoneLayouts  = []string{"-07:00", "-0700", "-07"}
-	slashes      = strings.NewReplacer(".", "/", "-", "/")
 )
 
 // moment is a text read as a date, a time of day, or both.
 type moment struct {
 	orders               DateOrder // with which it has a date
-	dayFirst, monthFirst time.Time
+	dayFirst, monthFirst int64     // days since 1970
 	hasClock             bool
 	clock                time.Duration
 	zone                 *time.Location
@@ -37,18 +36,24 @@ type moment struct {
 
 func (m moment) isDate() bool { return m.orders != 0 }
 
-func (m moment) isAmbiguous() bool { return m.orders == eitherOrder && !m.dayFirst.Equal(m.monthFirst) }
+func (m moment) isAmbiguous() bool { return m.orders == eitherOrder && m.dayFirst != m.monthFirst }
 
 func (m moment) ambiguity(text string) error {
 	const layout = "2 January 2006"
-	return fmt.Errorf("%q may be %s or %s; pass --date-order dmy or mdy", text, m.dayFirst.Format(layout), m.monthFirst.Format(layout))
+	return fmt.Errorf("%q may be %s or %s; pass --date-order dmy or mdy", text, midnight(m.dayFirst).Format(layout), midnight(m.monthFirst).Format(layout))
+}
+
+func midnight(days int64) time.Time { return time.Unix(days*secondsPerDay, 0).UTC() }
+
+func (m moment) days(order DateOrder) int64 {
+	if order == MonthFirst {
+		return m.monthFirst
+	}
+	return m.dayFirst
 }
 
 func (m moment) with(order DateOrder) time.Time {
-	day := m.dayFirst
-	if order == MonthFirst {
-		day = m.monthFirst
-	}
+	day := midnight(m.days(order))
 	return time.Date(day.Year(), day.Month(), day.Day(), 0, 0, 0, 0, m.zone).Add(m.clock)
 }
 
@@ -75,27 +80,35 @@ func readMoment(text string) moment {
 
 func (m *moment) readDate(text string) {
 	if days, ok := plainDate(text); ok {
-		m.setDate(time.Unix(days*secondsPerDay, 0).UTC())
-		return
-	}
-	if _, count := leadingDigits(0, text); count >= 1 && count <= 2 {
-		var err error
-		numeric := slashes.Replace(text)
-		if m.dayFirst, err = time.Parse("2/1/2006", numeric); err == nil {
+		m.setDate(days)
+	} else if first, second, year, ok := cutNumericDate(text); ok {
+		if m.dayFirst, ok = daysOf(year, second, first); ok {
 			m.orders |= DayFirst
 		}
-		if m.monthFirst, err = time.Parse("1/2/2006", numeric); err == nil {
+		if m.monthFirst, ok = daysOf(year, first, second); ok {
 			m.orders |= MonthFirst
 		}
-	}
-	if !m.isDate() {
-		if day, ok := parseAny(dateLayouts, text); ok {
-			m.setDate(day)
-		}
+	} else if day, ok := parseAny(dateLayouts, text); ok {
+		m.setDate(day.Unix() / secondsPerDay)
 	}
 }
 
-func (m *moment) setDate(day time.Time) { m.orders, m.dayFirst, m.monthFirst = eitherOrder, day, day }
+// cutNumericDate returns the parts of a date such as 3/4/2027, 03.04.2027 or 03-04-2027.
+func cutNumericDate(text string) (first, second, year uint, ok bool) {
+	var parts [2]int64
+	for i := range parts {
+		var count int
+		parts[i], count = leadingDigits(0, text)
+		if count == 0 || count > 2 || count == len(text) || text[count] != '/' && text[count] != '.' && text[count] != '-' {
+			return 0, 0, 0, false
+		}
+		text = text[count+1:]
+	}
+	last, count := leadingDigits(0, text)
+	return uint(parts[0]), uint(parts[1]), uint(last), count == len("yyyy") && count == len(text)
+}
+
+func (m *moment) setDate(days int64) { m.orders, m.dayFirst, m.monthFirst = eitherOrder, days, days }
 
 func (m *moment) readClock(text string) bool {
 	if at := strings.IndexAny(text, "+-"); at >= 0 {
@@ -124,6 +137,9 @@ func parseAny(layouts []string, text string) (time.Time, bool) {
 }
 
 func (p *parser) parseMoment(n *node, v *batch.Vector, text string) error {
+	if isISO := len(text) > 4 && text[4] == '-' && isDigits(text[:4]) || v.Type.Kind == schema.Time; isISO && v.Parse(text) == nil {
+		return nil
+	}
 	m, order := readMoment(text), p.source.in.options.DateOrder
 	switch {
 	case v.Type.Kind == schema.Time:
@@ -147,6 +163,10 @@ func (p *parser) parseMoment(n *node, v *batch.Vector, text string) error {
 		}
 	default:
 		order = m.orders
+	}
+	if v.Type.Kind == schema.Date && !m.hasClock {
+		v.Ints = append(v.Ints, m.days(order))
+		return nil
 	}
 	return appendMoment(v, m.with(order), text)
 }

@@ -2,8 +2,8 @@ package input
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/width"
 
@@ -45,8 +45,21 @@ func (n number) ambiguity(text string) error {
 	return fmt.Errorf("%q may be %s or %s; pass --decimal-mark point or comma", text, n.point, n.comma)
 }
 
-// groupedPattern matches digits in threes, or in twos and a last three as in India.
-var groupedPattern = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+$|^[1-9]\d?(,\d\d)+,\d{3}$`)
+// isGrouped reports whether a text is digits in threes, or in twos and a last three as in India.
+func isGrouped(text, separator string) bool {
+	first, rest, _ := strings.Cut(text, separator)
+	if first == "" || first[0] == '0' || len(first) > 3 || !isDigits(first) {
+		return false
+	}
+	inThrees, inTwos := true, len(first) <= 2
+	for {
+		group, after, more := strings.Cut(rest, separator)
+		if !more || !isDigits(group) {
+			return len(group) == 3 && isDigits(group) && (inThrees || inTwos)
+		}
+		rest, inThrees, inTwos = after, inThrees && len(group) == 3, inTwos && len(group) == 2
+	}
+}
 
 // respell strips a number of its grouping and currency, and gives it a plain sign and point.
 func respell(text string, mark DecimalMark) (string, bool) {
@@ -68,8 +81,9 @@ func respell(text string, mark DecimalMark) (string, bool) {
 		if at < 0 || exponent != "" {
 			return "", false
 		}
-		separator := string([]rune(whole[at:min(at+3, len(whole))])[0])
-		if separator != "," && strings.Contains(whole, ",") || !groupedPattern.MatchString(strings.ReplaceAll(whole, separator, ",")) {
+		_, size := utf8.DecodeRuneInString(whole[at:])
+		separator := whole[at : at+size]
+		if !isGrouped(whole, separator) {
 			return "", false
 		}
 		whole = strings.ReplaceAll(whole, separator, "")
@@ -116,7 +130,14 @@ func isASCII(text string) bool {
 }
 
 func (p *parser) parseNumber(n *node, v *batch.Vector, text string) error {
-	value, mark := readNumber(text), p.source.in.options.DecimalMark
+	mark := p.source.in.options.DecimalMark
+	if plain := readPlainWith(text, ','); (mark == DecimalComma || mark == 0 && p.semicolons && !plain.mayBeGrouped()) && plain.appendTo(v) {
+		return nil
+	}
+	if !strings.Contains(text, ",") && p.isPlain(text) && v.Parse(text) == nil {
+		return nil
+	}
+	value := readNumber(text)
 	switch {
 	case value.marks == 0:
 		return v.Parse(text) // it may be NaN; if not, Parse says what it expected

@@ -30,21 +30,12 @@ func appendPlain(v *batch.Vector, text string) bool {
 		return ok
 	case schema.Timestamp:
 		micros, ok := plainTimestamp(text)
-		if ok = ok && micros%powersOfTen[schema.MaxTimePrecision-v.Type.Precision] == 0; ok {
+		if ok = ok && micros%powersOfTen[max(0, schema.MaxTimePrecision-v.Type.Precision)] == 0; ok {
 			v.Ints = append(v.Ints, micros)
 		}
 		return ok
 	}
-	n, form := readPlain(text), formOf(&v.Type)
-	switch {
-	case !form.holds(n):
-		return false
-	case v.Type.Kind == schema.Double:
-		v.Floats = append(v.Floats, n.float())
-	default:
-		v.Ints = append(v.Ints, n.unscaled(form.scale))
-	}
-	return true
+	return readPlain(text).appendTo(v)
 }
 
 // plainNumber is a number such as -12.5, of at most maxPlainDigits.
@@ -55,13 +46,15 @@ type plainNumber struct {
 }
 
 // readPlain returns a number with no whole digits if text is no plain one.
-func readPlain(text string) (n plainNumber) {
+func readPlain(text string) plainNumber { return readPlainWith(text, '.') }
+
+func readPlainWith(text string, mark byte) (n plainNumber) {
 	if text != "" && text[0] == '-' {
 		text, n.isNegative = text[1:], true
 	}
 	n.digits, n.whole = leadingDigits(0, text)
 	if rest := text[n.whole:]; rest != "" {
-		if n.digits, n.scale = leadingDigits(n.digits, rest[1:]); rest[0] != '.' || n.scale == 0 || n.scale != len(rest)-1 {
+		if n.digits, n.scale = leadingDigits(n.digits, rest[1:]); rest[0] != mark || n.scale == 0 || n.scale != len(rest)-1 {
 			return plainNumber{}
 		}
 	}
@@ -78,6 +71,18 @@ func (n plainNumber) hasLeadingZero() bool {
 // mayBeGrouped reports whether the point could as well part thousands, as in 12.345.
 func (n plainNumber) mayBeGrouped() bool {
 	return n.scale == 3 && n.whole <= 3 && n.digits >= 1000
+}
+
+func (n plainNumber) appendTo(v *batch.Vector) bool {
+	switch form := formOf(&v.Type); {
+	case !form.holds(n):
+		return false
+	case v.Type.Kind == schema.Double:
+		v.Floats = append(v.Floats, n.float())
+	default:
+		v.Ints = append(v.Ints, n.unscaled(form.scale))
+	}
+	return true
 }
 
 func (n plainNumber) unscaled(scale int) int64 {
@@ -144,19 +149,28 @@ var monthStarts = func() (days [300*12 + 1]int32) {
 	return days
 }()
 
-const firstPlainYear = 1900
+const firstPlainYear, lastYear = 1900, 9999
 
 // plainDate returns a yyyy-mm-dd date as days since 1970.
 func plainDate(text string) (days int64, ok bool) {
 	if len(text) != len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
 		return 0, false
 	}
-	year, month, day := 100*twoDigits(text, 0)+twoDigits(text, 2)-firstPlainYear, twoDigits(text, 5)-1, twoDigits(text, 8)
-	if year >= uint(len(monthStarts)/12) || month >= 12 || day == 0 {
+	return daysOf(100*twoDigits(text, 0)+twoDigits(text, 2), twoDigits(text, 5), twoDigits(text, 8))
+}
+
+// daysOf returns the days since 1970 of a day of the calendar.
+func daysOf(year, month, day uint) (days int64, ok bool) {
+	if month-1 >= 12 || day == 0 {
 		return 0, false
 	}
-	days = int64(monthStarts[12*year+month]) + int64(day) - 1
-	return days, days < int64(monthStarts[12*year+month+1])
+	at := 12*(year-firstPlainYear) + month - 1
+	if year < firstPlainYear || at >= uint(len(monthStarts)-1) {
+		t := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
+		return t.Unix() / secondsPerDay, year <= lastYear && t.Day() == int(day)
+	}
+	days = int64(monthStarts[at]) + int64(day) - 1
+	return days, days < int64(monthStarts[at+1])
 }
 
 // plainTimestamp returns yyyy-mm-dd hh:mm:ss in microseconds since 1970. It may have a T, a fraction and a Z.

@@ -99,7 +99,7 @@ func (p *parser) parse(n *node, v *batch.Vector, text string) error {
 	case schema.Binary:
 		return v.Parse(text)
 	}
-	if p.isPlain(text) && (appendPlain(v, text) || v.Parse(text) == nil) {
+	if (v.Type.Kind == schema.Timestamp || p.isPlain(text)) && appendPlain(v, text) {
 		return nil
 	}
 	if text = strings.TrimSpace(text); isNullWord(text) || isMissingWord(text) {
