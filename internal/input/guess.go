@@ -121,6 +121,8 @@ func (g *guess) walk(yield func(*guess) bool) bool {
 // isSettled reports whether no further value could matter.
 func (g *guess) isSettled() bool { return g.oddValues > maxOddValues }
 
+func (g *guess) isNumeric() bool { return g.kinds&numbers != 0 && g.kinds&moments == 0 }
+
 func (g *guess) observeOdd(text string, at spot) {
 	g.kinds |= texts
 	g.oddValues++
@@ -198,7 +200,7 @@ func (g *guess) observeRun(r numberRun) {
 func (g *guess) observePlainMoment(text string) bool {
 	if _, ok := plainDate(text); ok {
 		g.kinds |= dates
-	} else if _, ok := plainTimestamp(text); ok {
+	} else if _, ok := plainTimestamp(text); ok && !g.isNumeric() {
 		g.kinds |= timestamps
 	} else {
 		return false
@@ -219,7 +221,7 @@ func isNonFinite(text string) bool {
 }
 
 func (g *guess) observeMoment(text string, at spot) bool {
-	if g.kinds&numbers != 0 && g.kinds&moments == 0 {
+	if g.isNumeric() {
 		return false // it would be STRING either way, and the layouts are slow to try
 	}
 	m := readMoment(text)
