@@ -113,7 +113,7 @@ func (p *player) message(e *hms.NotificationEvent) (fields map[string]any) {
 			object = hms.NewFunction()
 		}
 		buffer := thrift.NewTMemoryBuffer()
-		buffer.WriteString(fmt.Sprint(text))
+		fmt.Fprint(buffer, text)
 		if err := errors.Join(object.Read(p.ctx, thrift.NewTJSONProtocol(buffer)), json.Unmarshal([]byte(p.toJSON(object)), &decoded)); err != nil {
 			p.t.Fatalf("%s of %s: %v", key, e.EventType, err)
 		}
