@@ -100,7 +100,7 @@ func (r *rewriting) fill(ctx context.Context, target datafile.Target, all batche
 			err = r.txn.Mark(ctx, []datafile.Target{target})
 		}
 		if err == nil {
-			file, err = r.format.CreateBase(ctx, r.txn.Table.FS, target)
+			file, err = r.format.CreateBase(ctx, r.txn.Files(), target)
 		}
 		return err
 	}

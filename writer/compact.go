@@ -61,21 +61,39 @@ func deltaCommitsSince(table *hudi.Table, time string) []hudi.Instant {
 
 func isLog(stat hudi.WriteStat) bool { return path.Ext(stat.Path) != hudi.BaseExtension }
 
-func (c compactor) isDue(ctx context.Context, table *hudi.Table) (bool, error) {
-	o, since := c.opts.Compaction, lastCompaction(table)
-	if o.NoSchedule || !c.hasLogs || since == "" {
-		return false, nil
-	}
+// progress returns how many commits and how much time the trigger has counted, if plans are made at all.
+func (c compactor) progress(table *hudi.Table) (commits int, elapsed time.Duration, ok bool) {
+	since := lastCompaction(table)
 	began, err := table.Config.ParseTime(since)
-	if err != nil {
-		return false, err
-	}
-	commits := len(deltaCommitsSince(table, since))
-	byCount, byTime := commits >= o.Commits, time.Since(began) >= o.Interval
-	if !map[Trigger]bool{AfterCommits: byCount, AfterTime: byTime, AfterCommitsAndTime: byCount && byTime, AfterCommitsOrTime: byCount || byTime}[o.Trigger] {
+	return len(deltaCommitsSince(table, since)), time.Since(began), err == nil && c.hasLogs && !c.opts.Compaction.NoSchedule
+}
+
+func (c compactor) isTriggered(table *hudi.Table) bool {
+	commits, elapsed, ok := c.progress(table)
+	o := c.opts.Compaction
+	byCount, byTime := commits >= o.Commits, elapsed >= o.Interval
+	return ok && map[Trigger]bool{AfterCommits: byCount, AfterTime: byTime, AfterCommitsAndTime: byCount && byTime, AfterCommitsOrTime: byCount || byTime}[o.Trigger]
+}
+
+func (c compactor) isDue(ctx context.Context, table *hudi.Table) (bool, error) {
+	if !c.isTriggered(table) {
 		return false, nil
 	}
-	return isWorthLooking(ctx, table, commits == o.Commits, isLog)
+	commits, _, _ := c.progress(table)
+	return isWorthLooking(ctx, table, commits == c.opts.Compaction.Commits, isLog)
+}
+
+// dueIn returns when to look at a trigger that goes by time, if no commit comes first.
+func (c compactor) dueIn(table *hudi.Table) (wait time.Duration, timed bool) {
+	o := c.opts.Compaction
+	if o.Trigger == AfterCommits {
+		return 0, false
+	}
+	_, elapsed, ok := c.progress(table)
+	if wait = o.Interval - elapsed; wait <= 0 { // the commit has had its look
+		wait = o.Interval
+	}
+	return wait, ok
 }
 
 // logged lists the partitions that may have logs.
@@ -220,7 +238,7 @@ func (c compactor) run(ctx context.Context, r *rewriting, inputs []hudi.FileSlic
 
 // compact writes a file even if no row is left, or the old slice would count.
 func (r *rewriting) compact(ctx context.Context, slice hudi.FileSlice, target datafile.Target) (stat hudi.WriteStat, err error) {
-	file, err := r.format.CreateBase(ctx, r.txn.Table.FS, target)
+	file, err := r.format.CreateBase(ctx, r.txn.Files(), target)
 	if err != nil {
 		return stat, err
 	}

@@ -104,7 +104,7 @@ func (t *task) add(stat hudi.WriteStat, c counts, slice hudi.FileSlice) {
 }
 
 func (a *attempt) writeBase(ctx context.Context, t *task, target datafile.Target, fill func(*datafile.Base, *datafile.Stamper) (counts, error)) error {
-	file, err := a.format.CreateBase(ctx, a.txn.Table.FS, target)
+	file, err := a.format.CreateBase(ctx, a.txn.Files(), target)
 	if err != nil {
 		return err
 	}
@@ -204,7 +204,7 @@ func (a *attempt) writeLog(ctx context.Context, t *task) error {
 	if t.slice.Base != nil && t.slice.BaseInstant == t.target.Previous {
 		base = t.slice.Base.Name
 	}
-	file, err := a.format.CreateLog(ctx, a.txn.Table.FS, t.target, base)
+	file, err := a.format.CreateLog(ctx, a.txn.Files(), t.target, base)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/skep-lake/skep/catalog/batch"
@@ -286,4 +287,36 @@ func TestAWriteThatNeedsAPlannedGroupRunsThePlan(t *testing.T) {
 	must(f.open().DropPartitions(t.Context(), "part=a"))(t)
 	must(f.open().Cluster(t.Context()))(t)
 	f.has()
+}
+
+func TestAnIdleWriterCompactsWhenTheTimeHasCome(t *testing.T) {
+	t.Parallel()
+	for trigger, want := range map[Trigger]int{AfterTime: 0, AfterCommitsOrTime: 0, AfterCommitsAndTime: 1, AfterCommits: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFixture(t, Options{Type: MergeOnRead, Compaction: CompactionOptions{Trigger: trigger}})
+			w := f.open()
+			put(t, w, []row{{1, "a", 1, "old"}})
+			put(t, w, []row{{1, "a", 2, "new"}})
+			put(t, w, []row{{2, "b", 1, "no log"}})
+			time.Sleep(59 * time.Minute)
+			same(t, "logs before the hour", f.logs(), 1)
+			time.Sleep(2 * time.Minute)
+			same(t, "logs after it, by "+string(trigger), f.logs(), want)
+			f.has("1|a|2|new", "2|b|1|no log")
+		})
+	}
+}
+
+func TestPlansLeaveTheGroupsOfAPendingLogCompactionAlone(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFixture(t, Options{Type: MergeOnRead}), t.Context()
+	f.put([]row{{1, "a", 1, "old"}, {2, "b", 1, "old"}})
+	last := f.put([]row{{1, "a", 2, "new"}, {2, "b", 2, "new"}}).Instant
+	_, all := f.slices("")
+	taken, _ := operationOn(all[0])
+	f.publish(last+"1.logcompaction.requested", must(hudi.EncodeBody(&hudi.CompactionPlan{Operations: []hudi.CompactionOperation{taken}}))(t))
+	f.put([]row{{1, "a", 3, "newer"}})
+	must(f.open().Compact(ctx))(t)
+	same(t, "logs that are left", f.logs(), 2)
+	f.has("1|a|3|newer", "2|b|2|new")
 }

@@ -120,7 +120,8 @@ type services struct {
 	table     *commit.Table
 	changelog bool
 	rewriters map[Service]rewriter
-	recorded  bool // the cleaning options are in the table; under the writer's mutex
+	recorded  bool        // the cleaning options are in the table; under the writer's mutex
+	idle      *time.Timer // for a compaction that falls due between commits; likewise
 
 	turn    chan struct{}
 	workers sync.WaitGroup
@@ -174,6 +175,34 @@ func (s *services) afterCommit(ctx context.Context, table *hudi.Table) {
 	}
 	if untidy := s.isUntidy(table); untidy || hasWork {
 		s.wake(untidy)
+	}
+	s.stopClock()
+	if wait, timed := (compactor{s.opts, table.Config.Type == MergeOnRead}).dueIn(table); timed {
+		s.idle = time.AfterFunc(wait, s.whenIdle)
+	}
+}
+
+// stopClock needs the writer's mutex. There may be no services.
+func (s *services) stopClock() {
+	if s != nil && s.idle != nil {
+		s.idle.Stop()
+	}
+}
+
+// whenIdle plans the compaction that time alone has made due.
+func (s *services) whenIdle() {
+	if _, err := s.owner.servicesIfOpen(); err != nil {
+		return
+	}
+	defer s.workers.Done()
+	ctx, c := s.owner.background, compactor{s.opts, true}
+	table, err := s.table.Load(ctx)
+	planned := ""
+	if err == nil && c.isTriggered(table) {
+		planned, err = s.schedule(ctx, c, false)
+	}
+	if s.report(Compaction, nil, err); planned != "" && c.isAsync() {
+		s.wake(false)
 	}
 }
 

@@ -146,3 +146,29 @@ func TestAnOpenWriterSeesAnotherKeyGenerator(t *testing.T) {
 		wantError(t, err, "since the writer was opened", setting)
 	}
 }
+
+func TestCleaningDeletesTheLateFilesThatOtherEnginesWouldCount(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFixture(t, Options{Operation: Insert}), t.Context()
+	sweep := func(late map[string][]byte) {
+		f.putBack(late)
+		must(f.open().Clean(ctx))(t)
+		f.assertTidy()
+	}
+	f.die([]row{{1, "a", 1, "the table's first write"}})
+	late := f.contents(nil)
+	f.put([]row{{1, "a", 1, "x"}})
+	f.put([]row{{2, "a", 1, "y"}})
+	sweep(late)
+
+	before := f.stored("")
+	_, err := f.stalled(func() {
+		late = f.contents(before)
+		locked, plan := f.lockPending(f.files)
+		must(locked.Resume(ctx, plan))(t).Abort(ctx)
+	}).Cluster(ctx)
+	wantError(t, err, "rolled back")
+	must(f.open().Cluster(ctx))(t)
+	sweep(late)
+	f.has("1|a|1|x", "2|a|1|y")
+}

@@ -3,10 +3,13 @@ package writer
 import (
 	"context"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/commit"
@@ -138,4 +141,31 @@ func TestATableWithoutColumnsHasNoPartitionsToDrop(t *testing.T) {
 	check(t, commit.New(f.files, commit.Options{}).Create(t.Context(), map[string]string{hudi.PropName: "t", hudi.PropVersion: "6"}))
 	_, err := f.open().DropPartitions(t.Context(), "part=a")
 	wantError(t, err, "has no partitions")
+}
+
+func TestAWriterThatStalledPastItsHeartbeatFinishesNoMoreFiles(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, Options{Parallelism: 1})
+		var stalled atomic.Bool
+		var first string // the instant that stalls
+		w := must(f.tryOpen(storagetest.WithHook(f.files, func(op storagetest.Op) error {
+			file, isData := hudi.ParseFileName(path.Base(op.Name))
+			switch {
+			case stalled.Load():
+				return errInjected
+			case isData && first == "":
+				first = file.Instant
+				stalled.Store(true)
+				time.Sleep(3 * time.Minute)
+				stalled.Store(false)
+			case isData && file.Instant == first && (op.Method == "Create" || op.Method == "Commit"):
+				t.Errorf("%s %s after the stall", op.Method, op.Name)
+			}
+			return nil
+		}), f.opts))(t)
+		put(t, w, []row{{1, "a", 1, "once"}, {2, "b", 1, "once"}})
+		f.has("1|a|1|once", "2|b|1|once")
+		f.assertTidy()
+	})
 }

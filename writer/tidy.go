@@ -61,6 +61,8 @@ func (s *services) tidy(ctx context.Context, asked bool) (results []ServiceResul
 		if err = archive(ctx, locked, old); err == nil {
 			results = append(results, archiveResult(locked.Table, old))
 		}
+	} else if err == nil {
+		err = locked.UndoLateFiles(ctx, "")
 	}
 	if locked.Unlock(ctx); err == nil && mustSync {
 		err = s.sync(ctx)

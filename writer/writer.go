@@ -200,6 +200,7 @@ func (w *Writer) Abort() {
 func (w *Writer) release() error {
 	w.cancel()
 	w.services.wait()
+	w.services.stopClock()
 	w.stopTimer()
 	if w.layout != nil {
 		w.resetBuffer()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/skep-lake/skep/internal/avro"
@@ -106,7 +107,11 @@ func ParseBody[T any](data []byte) (*T, error) {
 // PendingCompactions returns the time of the pending compaction of each file group that has one.
 // Until version 8, new log files of such a group are named with that time.
 func (t *Table) PendingCompactions(ctx context.Context) (map[GroupID]string, error) {
-	pending := t.Timeline.Filter(func(i Instant) bool { return i.Action == ActionCompaction && i.State != Completed })
+	return t.pendingCompactions(ctx, ActionCompaction)
+}
+
+func (t *Table) pendingCompactions(ctx context.Context, actions ...Action) (map[GroupID]string, error) {
+	pending := t.Timeline.Filter(func(i Instant) bool { return slices.Contains(actions, i.Action) && i.State != Completed })
 	plans, err := Each(ctx, pending, t.CompactionPlan)
 	if err != nil {
 		return nil, err

@@ -6,9 +6,10 @@ import (
 	"slices"
 )
 
-// PendingPlans returns the time of the pending compaction or clustering of each file group that has one.
+// PendingPlans returns the time of the pending compaction, log compaction or clustering of each file
+// group that has one.
 func (t *Table) PendingPlans(ctx context.Context) (map[GroupID]string, error) {
-	plans, err := t.PendingCompactions(ctx)
+	plans, err := t.pendingCompactions(ctx, ActionCompaction, ActionLogCompaction)
 	if err != nil {
 		return nil, err
 	}

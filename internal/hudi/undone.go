@@ -29,8 +29,8 @@ func NewWriteToken() string {
 	return fmt.Sprintf(tokenFormat, firstToken+rand.IntN(math.MaxInt32-firstToken))
 }
 
-// hasOwnToken is false for Java's files, whose names a second run of a plan may repeat.
-func (f File) hasOwnToken() bool {
+// HasOwnToken is false for Java's files, whose names a second run of a plan may repeat.
+func (f File) HasOwnToken() bool {
 	var n int
 	_, err := fmt.Sscanf(f.WriteToken, tokenFormat, &n)
 	return err == nil && n >= firstToken
@@ -64,7 +64,7 @@ func (t *Table) undoneBy(ctx context.Context, rollback Instant) ([]string, error
 	}
 	for _, partition := range record.Partitions {
 		for _, name := range partition.Deleted {
-			if f, ok := ParseFileName(path.Base(name)); ok && !f.IsLog() && f.hasOwnToken() && !slices.Contains(undone, f.run()) {
+			if f, ok := ParseFileName(path.Base(name)); ok && !f.IsLog() && f.HasOwnToken() && !slices.Contains(undone, f.run()) {
 				undone = append(undone, f.run())
 			}
 		}

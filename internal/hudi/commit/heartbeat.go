@@ -18,19 +18,18 @@ const (
 	// ownersDir has a file for each instant that a skep process runs, which that process keeps locked.
 	ownersDir = lock.Dir + "/owners"
 
-	heartbeatEvery  = 30 * time.Second
 	heartbeatExpiry = 2 * time.Minute // as in Hudi
 	// silenceExpiry is for a Java writer that takes itself to be alone, and so has no heartbeat.
 	silenceExpiry = time.Hour
 )
 
+// heartbeatTerm leaves a minute of heartbeatExpiry for clocks that differ.
+var heartbeatTerm = lock.Term{RenewEvery: 15 * time.Second, TrustFor: time.Minute}
+
 // heartbeat tells other writers, Java's too, that an instant is being worked on.
 type heartbeat struct {
-	files storage.FS
-	time  string
+	lock.Held
 	owner io.Closer // nil on a store without locks
-	stop  context.CancelFunc
-	done  chan struct{}
 }
 
 func startHeartbeat(ctx context.Context, files storage.FS, instant string) (*heartbeat, error) {
@@ -38,28 +37,13 @@ func startHeartbeat(ctx context.Context, files storage.FS, instant string) (*hea
 	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return nil, err
 	}
-	h := &heartbeat{files: files, time: instant, owner: owner, done: make(chan struct{})}
 	beat := func(ctx context.Context) error { return files.WriteFile(ctx, heartbeatDir+"/"+instant, nil) }
-	err = beat(ctx)
-	ctx, h.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go func() {
-		defer close(h.done)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(heartbeatEvery):
-				_ = beat(ctx) // if others take us for dead, Complete finds out
-			}
-		}
-	}()
-	return h, err
+	return &heartbeat{heartbeatTerm.Keep(ctx, beat, func(context.Context) error { return nil }), owner}, beat(ctx)
 }
 
 // end leaves the files in place, where they show the instant to be dead.
-func (h *heartbeat) end() {
-	h.stop()
-	<-h.done
+func (h *heartbeat) end(ctx context.Context) {
+	h.Release(ctx)
 	if h.owner != nil {
 		_ = h.owner.Close()
 	}

@@ -160,9 +160,9 @@ func undo(ctx context.Context, table *hudi.Table, failed, rollback string, marke
 		case !isData:
 			return nil
 		case file.IsLog():
-			if shared, err := isShared(ctx, table.FS, m.path, failed); err != nil {
+			if blocks, found, err := blocksOf(ctx, table.FS, m.path); err != nil {
 				return err
-			} else if shared {
+			} else if found && isShared(table.FS, blocks, failed) {
 				return cancelBlocks(ctx, table, m.partition(), file, failed, rollback)
 			}
 		case m.kind == appendMarker: // before Hudi 0.14 it names only the slice
@@ -176,14 +176,11 @@ func undo(ctx context.Context, table *hudi.Table, failed, rollback string, marke
 }
 
 // isShared reports whether a log has, or may be about to get, blocks of other instants.
-func isShared(ctx context.Context, files storage.FS, name, instant string) (bool, error) {
-	blocks, found, err := blocksOf(ctx, files, name)
-	if found && files.Root().Scheme == "hdfs" { // where Java appends to a slice's last log, whoever began it
-		return true, nil
-	}
-	return slices.ContainsFunc(blocks, func(b logfile.Block) bool {
+func isShared(files storage.FS, blocks []logfile.Block, instant string) bool {
+	// On HDFS Java appends to a slice's last log, whoever began it.
+	return files.Root().Scheme == "hdfs" || slices.ContainsFunc(blocks, func(b logfile.Block) bool {
 		return b.Type != logfile.CorruptBlock && b.Header[logfile.HeaderInstant] != instant
-	}), err
+	})
 }
 
 func blocksOf(ctx context.Context, files storage.FS, log string) (blocks []logfile.Block, found bool, err error) {

@@ -156,6 +156,9 @@ func (x *Txn) Log(slice hudi.FileSlice, compaction string) datafile.Target {
 func (x *Txn) Mark(ctx context.Context, targets []datafile.Target, newPartitions ...string) error {
 	x.markMu.Lock()
 	defer x.markMu.Unlock()
+	if err := x.checkAlive(ctx); err != nil {
+		return err
+	}
 	files, dir := x.Table.FS, path.Join(markersDir, x.Time)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(hudi.MaxRequests)
@@ -228,7 +231,7 @@ func (x *Txn) Complete(ctx context.Context, body *hudi.CommitMetadata) error {
 	x.locked.Remember(completed, body)
 	var tidying sync.WaitGroup
 	tidying.Go(func() { x.locked.Unlock(ctx) })
-	x.heartbeat.end()
+	x.heartbeat.end(ctx)
 	_ = removeTraces(ctx, x.Table.FS, x.Time, x.heartbeat.owner != nil) // the next writer sweeps up
 	tidying.Wait()
 	x.locked, x.ended = nil, true
@@ -251,7 +254,7 @@ func (x *Txn) settle(ctx context.Context, completed hudi.Instant, data []byte, c
 		}
 	}
 	// Its files must stay. If the instant is still pending, the next writer rolls it back.
-	x.heartbeat.end()
+	x.heartbeat.end(ctx)
 	x.locked.Unlock(ctx)
 	x.locked, x.ended = nil, true
 	return fmt.Errorf("%w; look for %s: %w", ErrInDoubt, x.Table.FS.Root().Join(name), cause)
@@ -269,8 +272,7 @@ func (x *Txn) Abort(ctx context.Context) {
 	ctx = context.WithoutCancel(ctx)
 	if undo(ctx, x.Table, x.Time, x.Time, x.markers) == nil && x.ownsInstant(ctx) && withdraw(ctx, x.Table, x.instant, x.planned) == nil {
 		if x.heartbeat != nil {
-			x.heartbeat.stop()
-			<-x.heartbeat.done
+			x.heartbeat.Release(ctx)
 		}
 		_ = removeTraces(ctx, x.Table.FS, x.Time, true) // they mislead nobody
 	}
@@ -292,7 +294,7 @@ func (x *Txn) ownsInstant(ctx context.Context) bool {
 
 func (x *Txn) end(ctx context.Context) {
 	if x.ended = true; x.heartbeat != nil {
-		x.heartbeat.end()
+		x.heartbeat.end(ctx)
 	}
 	x.UnlockAfter(ctx, 0)
 }

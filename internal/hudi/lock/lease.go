@@ -63,7 +63,11 @@ func checkAlone(ctx context.Context, table storage.FS, id string) error {
 	return nil
 }
 
+// Term says how often a claim is renewed, and for how long after that its holder relies on it.
+type Term struct{ RenewEvery, TrustFor time.Duration }
+
 type renewed struct {
+	Term
 	stop    func()
 	release func(context.Context) error
 
@@ -71,17 +75,22 @@ type renewed struct {
 	last time.Time // when the last renewal that succeeded began
 }
 
-// Renewed keeps alive, until it is released, a claim that has just been made and would else expire.
+// Renewed keeps a lock on the terms of a lease.
 func Renewed(ctx context.Context, renew, release func(context.Context) error) Held {
+	return Term{renewEvery, trustFor}.Keep(ctx, renew, release)
+}
+
+// Keep keeps alive, until it is released, a claim that has just been made and would else expire.
+func (t Term) Keep(ctx context.Context, renew, release func(context.Context) error) Held {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
-	r := &renewed{release: release, last: time.Now(), stop: func() { cancel(); running.Wait() }}
+	r := &renewed{Term: t, release: release, last: time.Now(), stop: func() { cancel(); running.Wait() }}
 	running.Go(func() {
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(renewEvery):
+			case <-time.After(t.RenewEvery):
 			}
 			// A claim that may have lapsed is never brought back.
 			if began := time.Now(); r.Check(ctx) == nil && renew(ctx) == nil && r.Check(ctx) == nil {
@@ -98,7 +107,7 @@ func (r *renewed) Check(context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The monotonic clock stands still while a machine sleeps, so ask the wall clock too.
-	if max(time.Since(r.last), time.Since(r.last.Round(0))) > trustFor {
+	if max(time.Since(r.last), time.Since(r.last.Round(0))) > r.TrustFor {
 		return ErrLost
 	}
 	return nil
