@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -25,8 +26,13 @@ import (
 	"github.com/skep-lake/skep/writer"
 )
 
-// writeGCPercent is below Go's default, since buffered rows hold no pointers and so cost little to collect around.
-const writeGCPercent = 40
+// collectForWriting puts off the first garbage collection to a heap of 64 MiB, which spares a small commit
+// a dozen. Later ones come sooner than by default, since buffered rows hold no pointers and so cost little.
+func collectForWriting() {
+	const firstPercent, laterPercent = 1600, 40 // the least heap is 4 MiB times the percentage
+	debug.SetGCPercent(firstPercent)
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, laterPercent)
+}
 
 // writeFlags are the flags of skep write that are no options of the writer.
 type writeFlags struct {
@@ -76,7 +82,7 @@ func newWriteCommand() *cobra.Command {
 		}
 		defer in.Close()
 		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(writeGCPercent)
+			collectForWriting()
 		}
 		if opts.InOrder = in.IsChangelog(); !in.IsStream() || opts.CommitInterval <= 0 {
 			opts.CommitInterval = writer.Never
