@@ -216,7 +216,7 @@ func (s *Syncer) compare(ctx context.Context, t *Table, full bool, previous *com
 		return nil, err
 	}
 	if previous != nil {
-		c.finished, c.changelog = append(previous.finished, previous.lease), previous.changelog
+		c.finished, c.changelog = append(slices.Clip(previous.finished), previous.lease), previous.changelog
 	} else if model := c.model(); !hasOperationColumn(model) && (full || checkpointOf(model).commit == "") {
 		c.changelog = writesOperations(ctx, t)
 	}

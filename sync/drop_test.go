@@ -15,8 +15,8 @@ const dropping = "skep.sync.dropping"
 
 var errKilled = errors.New("killed")
 
-func (f *fixture) lists(value string) bool {
-	return slices.ContainsFunc(f.partitions("t"), func(p *catalog.Partition) bool { return p.Values[0] == value })
+func (f *fixture) listsA() bool {
+	return slices.ContainsFunc(f.partitions("t"), func(p *catalog.Partition) bool { return p.Values[0] == "a" })
 }
 
 // The catalog is looked at between any two calls of the slow sync, so this is also what a kill there leaves.
@@ -35,8 +35,8 @@ func TestAnOvertakenSyncNeverMovesTheCatalogBack(t *testing.T) {
 						f.must(err)
 						overtaken = true
 					}
-					if columns := described(f.entry("t").Storage.Columns); overtaken && (columns != "id int, x int, y int" || !f.lists("a")) {
-						f.Errorf("at call %d the columns are %q; a is listed: %t", calls, columns, f.lists("a"))
+					if columns := described(f.entry("t").Storage.Columns); overtaken && (columns != "id int, x int, y int" || !f.listsA()) {
+						f.Errorf("at call %d the columns are %q; a is listed: %t", calls, columns, f.listsA())
 					}
 				}
 				slow := &hooked{Catalog: f.m.Client, afterRead: between, before: func(string) error { between(); return nil }}
@@ -79,7 +79,7 @@ func TestTheNextSyncRepairsALateDropOnHive(t *testing.T) {
 	f.fallBehind()
 	hive := unconditional{f.killedAfterDrop(func() { f.Commit("a"); f.sync() })}
 	_, err := f.through(f.base, hive).Sync(f.Context(), f.Open())
-	if !errors.Is(err, errKilled) || f.lists("a") {
+	if !errors.Is(err, errKilled) || f.listsA() {
 		t.Fatalf("the drop did not land late: %v", err)
 	}
 	f.sync()
@@ -110,7 +110,7 @@ func TestADropBetweenALookAndARecordIsUndone(t *testing.T) {
 	_, err := f.through(f.base, &hooked{Catalog: f.m.Client, before: func(call string) error {
 		if call == "alter" && !landed {
 			close(proceed)
-			landed = errors.Is(<-ended, errKilled) && !f.lists("a")
+			landed = errors.Is(<-ended, errKilled) && !f.listsA()
 		}
 		return nil
 	}}).Sync(f.Context(), f.Open())

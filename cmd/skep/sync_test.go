@@ -46,7 +46,7 @@ func TestOfTablesWithOneNameTheFirstIsSynced(t *testing.T) {
 	t.Setenv("SKEP_METASTORE", metastoretest.Start(t).URI)
 	root := t.TempDir()
 	huditest.Create(t, filepath.Join(root, "a", "t"), "id INT, p STRING", "p").Commit(strings.Split("abcdefghijklmnopqrstuvwxyz", "")...)
-	for _, folder := range strings.Split("bcdefghijklm", "") {
+	for folder := range strings.SplitSeq("bcdefghijklm", "") {
 		huditest.Create(t, filepath.Join(root, folder, "t"), "id INT", "")
 	}
 	expectOutcome(t, 1, "12 of 13 tables failed", "sync", root)

@@ -151,30 +151,36 @@ func (c *connection) GetResultSetMetadata(_ context.Context, req *cli.TGetResult
 }
 
 func (c *connection) FetchResults(_ context.Context, req *cli.TFetchResultsReq) (*cli.TFetchResultsResp, error) {
+	reply := &cli.TFetchResultsResp{HasMoreRows: new(false), Results: &cli.TRowSet{}}
 	op, err := c.operation(req.OperationHandle)
-	reply := &cli.TFetchResultsResp{Status: status(err), HasMoreRows: new(false), Results: &cli.TRowSet{}}
+	if err == nil {
+		err = op.fetch(req, reply)
+	}
+	reply.Status = status(err)
+	return reply, nil
+}
+
+func (op *operation) fetch(req *cli.TFetchResultsReq, reply *cli.TFetchResultsResp) error {
 	switch {
-	case err != nil:
 	case req.FetchType == fetchLogs:
 		reply.Results.Columns = []*cli.TColumn{{StringVal: &cli.TStringColumn{}}}
-	case req.Orientation != cli.TFetchOrientation_FETCH_NEXT && req.Orientation != cli.TFetchOrientation_FETCH_FIRST:
-		reply.Status = status(fmt.Errorf("rows can be fetched only with FETCH_NEXT and FETCH_FIRST, not %v", req.Orientation))
-	default:
-		if req.Orientation == cli.TFetchOrientation_FETCH_FIRST {
-			op.fetched = 0
-		}
-		rows := op.result.Rows[op.fetched:]
-		rows = rows[:min(int64(len(rows)), max(req.MaxRows, 1), maxFetch)]
-		reply.Results.StartRowOffset = int64(op.fetched)
-		for i := range op.result.Columns {
-			reply.Results.Columns = append(reply.Results.Columns, op.vector(i, rows))
-		}
-		op.fetched += len(rows)
-		if *reply.HasMoreRows, op.drained = op.fetched < len(op.result.Rows), (time.Time{}); !*reply.HasMoreRows {
-			op.drained = time.Now()
-		}
+		return nil
+	case req.Orientation == cli.TFetchOrientation_FETCH_FIRST:
+		op.fetched, op.drained = 0, time.Time{}
+	case req.Orientation != cli.TFetchOrientation_FETCH_NEXT:
+		return fmt.Errorf("rows can be fetched only with FETCH_NEXT and FETCH_FIRST, not %v", req.Orientation)
 	}
-	return reply, nil
+	rows := op.result.Rows[op.fetched:]
+	rows = rows[:min(int64(len(rows)), max(req.MaxRows, 1), maxFetch)]
+	reply.Results.StartRowOffset = int64(op.fetched)
+	for i := range op.result.Columns {
+		reply.Results.Columns = append(reply.Results.Columns, op.vector(i, rows))
+	}
+	op.fetched += len(rows)
+	if *reply.HasMoreRows = op.fetched < len(op.result.Rows); !*reply.HasMoreRows {
+		op.drained = time.Now()
+	}
+	return nil
 }
 
 func (op *operation) vector(column int, rows [][]string) *cli.TColumn {

@@ -128,7 +128,8 @@ func drain(ctx context.Context, source *metastore.Client, database string) error
 
 // TestBenchImport compares an import, verification included, with the time that Hive 2.3 takes to serve
 // the same objects once to a client that discards them. The two take turns, each import goes to an empty
-// skep, and each one's best round counts. With -short it is only a trial.
+// skep, and each one's best round counts. Since all share the machine, an import from another skep, which
+// costs its source little, shows how fast the rest is. With -short it is only a trial.
 func TestBenchImport(t *testing.T) {
 	partitions, tables, rounds := 50_000, 500, 4
 	if testing.Short() {
@@ -151,25 +152,32 @@ func TestBenchImport(t *testing.T) {
 	}
 
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "catalog\tHive serves it\tskep import\tratio\tmemory\tskep import --check")
+	fmt.Fprintln(out, "catalog\tHive serves it\tskep import\tratio\tmemory\t--check\timport from another skep")
 	for _, database := range []string{"large", "small"} {
-		var served, imported, checked []time.Duration
+		var served, imported, checked, relayed []time.Duration
 		var memory int64
+		importInto := func(target *peers.Server, args ...string) time.Duration {
+			result := peers.Measure(t, target.Command(t, append([]string{"import", "--database", database}, args...)...))
+			if memory = max(memory, result.PeakMemory); result.Err != nil {
+				t.Fatalf("import: %v\n%.3000s", result.Err, result.Stdout)
+			}
+			return result.Elapsed
+		}
 		for range rounds {
+			first, second := peers.StartSkep(t, "--database-url", postgres.NewDatabase(t)), peers.StartSkep(t, "--database-url", postgres.NewDatabase(t))
 			start := time.Now()
 			large.check(drain(t.Context(), source, database))
 			served = append(served, time.Since(start))
-			target := peers.StartSkep(t, "--database-url", postgres.NewDatabase(t))
-			run := peers.Measure(t, target.Command(t, "import", hive.URI, "--database", database))
-			check := peers.Measure(t, target.Command(t, "import", hive.URI, "--database", database, "--check"))
-			if target.Stop(); run.Err != nil || check.Err != nil {
-				t.Fatalf("import: %v\n%.3000s", errors.Join(run.Err, check.Err), run.Stdout+check.Stdout)
-			}
-			imported, checked, memory = append(imported, run.Elapsed), append(checked, check.Elapsed), max(memory, run.PeakMemory)
+			imported = append(imported, importInto(first, hive.URI))
+			checked = append(checked, importInto(first, hive.URI, "--check"))
+			relayed = append(relayed, importInto(second, first.URI))
+			first.Stop()
+			second.Stop()
 		}
+		best := func(times []time.Duration) float64 { return slices.Min(times).Seconds() }
 		label := map[string]string{"large": fmt.Sprint("1 table of ", partitions, " partitions"), "small": fmt.Sprint(tables, " small tables")}[database]
-		fmt.Fprintf(out, "%s\t%.2f s\t%.2f s\t%.1fx\t%d MB\t%.2f s\n", label, slices.Min(served).Seconds(), slices.Min(imported).Seconds(),
-			float64(slices.Min(imported))/float64(slices.Min(served)), memory>>20, slices.Min(checked).Seconds())
+		fmt.Fprintf(out, "%s\t%.2f s\t%.2f s\t%.1fx\t%d MB\t%.2f s\t%.2f s\n", label, best(served), best(imported),
+			best(imported)/best(served), memory>>20, best(checked), best(relayed))
 	}
 	out.Flush()
 	fmt.Printf("skep export of the %d small tables into Hive: %.1f s\n", tables, exported.Elapsed.Seconds())

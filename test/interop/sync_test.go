@@ -347,6 +347,26 @@ func TestSyncBesideHiveSyncTool(t *testing.T) {
 	}
 }
 
+func TestSyncOfAChangelogTable(t *testing.T) {
+	skipIfShort(t)
+	server, spark := watchedSkep(t), peers.Spark(t, peers.Hudi015)
+	dir, rows := filepath.Join(t.TempDir(), "t"), filepath.Join(t.TempDir(), "rows.csv")
+	for _, text := range []string{"id,v,p\n1,1,a\n2,1,b\n", "id,v,p\n1,2,a\n"} {
+		if err := os.WriteFile(rows, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		server.Run(t, "write", "sync_changelog.t", rows, "--key", "id", "--partition-by", "p", "--precombine", "v",
+			"--with=path="+dir, "--with=table.type=MERGE_ON_READ", "--with=changelog.enabled=true")
+	}
+	spark.Python(t, peers.HiveSyncTool(server.URI, dir, map[string]string{"database": "sync_changelog_hudi", "table": "t"}))
+	client := metastoreClient(t, server.URI)
+	ours := registered(t, client, "sync_changelog")
+	if diff := cmp.Diff(registered(t, client, "sync_changelog_hudi"), ours); diff != "" || !strings.HasPrefix(ours["t column 5"], hudi.ColOperation) {
+		t.Errorf("the sixth column is %q; -Hudi +skep:\n%s", ours["t column 5"], diff)
+	}
+	session{t, spark, "sync_changelog"}.gives("SELECT id, v, p FROM $db.t_rt", "1|2|a", "2|1|b")
+}
+
 func TestOneOfTwoReplicasWatches(t *testing.T) {
 	root := t.TempDir()
 	flags := []string{"--database-url", peers.StartPostgres(t).NewDatabase(t), "--warehouse", root, "--watch", root, "--watch-interval", "20ms"}
