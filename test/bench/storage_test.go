@@ -5,8 +5,10 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -55,12 +57,24 @@ func (s *slowStore) measure(work func()) (requests int, elapsed time.Duration) {
 	return s.requests, elapsed
 }
 
+// least measures work five times, so that the table services which run beside some do not count.
+func (s *slowStore) least(work func()) (requests int, elapsed time.Duration) {
+	counts, times := make([]int, 5), make([]time.Duration, 5)
+	for i := range counts {
+		counts[i], times[i] = s.measure(work)
+	}
+	return slices.Min(counts), slices.Min(times)
+}
+
 type storedRow struct {
 	ID, Part, Value int
 }
 
-// storedTable is a table on the slow store, with one row in each partition.
+type tableSize struct{ partitions, rows, commits int }
+
+// storedTable is a table on the slow store.
 type storedTable struct {
+	tableSize
 	t        *testing.T
 	server   *peers.Server
 	client   *metastore.Client
@@ -76,11 +90,11 @@ func (s *storedTable) check(err error) {
 	}
 }
 
-func (s *storedTable) commit(w *writer.Writer, partitions int) {
+func (s *storedTable) commit(w *writer.Writer, count int) {
 	s.version++
-	rows := make([]storedRow, partitions)
+	rows := make([]storedRow, count)
 	for i := range rows {
-		rows[i] = storedRow{i, i, s.version}
+		rows[i] = storedRow{i, i % s.partitions, s.version}
 	}
 	s.check(writer.Write(s.t.Context(), w, rows))
 	_, err := w.Commit(s.t.Context())
@@ -108,7 +122,35 @@ func (s *storedTable) read(where string, want int) {
 	}
 }
 
-// TestBenchStorageRequests shows how the requests of small jobs depend on a table's partitions and history.
+// report fills the table, and prints what each job takes.
+func (s *storedTable) report(out io.Writer, store *slowStore, opts writer.Options) {
+	ctx := s.t.Context()
+	w, err := writer.Open(ctx, s.client, s.name, opts)
+	s.check(err)
+	for s.commit(w, s.rows); s.version < s.commits; {
+		s.commit(w, 1)
+	}
+	s.check(w.Close(ctx)) // it waits for table services
+	show := func(measure func(func()) (int, time.Duration), job func()) {
+		if *traceRequests {
+			fmt.Println(s.name)
+		}
+		requests, elapsed := measure(job)
+		fmt.Fprintf(out, "\t%d (%d)", requests, elapsed.Milliseconds())
+	}
+	fmt.Fprintf(out, "%s, %s index\t%d\t%d\t%d", opts.Type, opts.Index, s.partitions, s.rows, s.commits)
+	show(store.least, func() { s.command("id,part,value\n0,0,0\n", "write", s.name) })
+	w, err = writer.Open(ctx, s.client, s.name, opts)
+	s.check(err)
+	s.commit(w, 1)
+	show(store.least, func() { s.commit(w, 1) })
+	s.check(w.Close(ctx))
+	show(store.measure, func() { s.read("part = 3", s.rows/s.partitions) })
+	show(store.measure, func() { s.read("", s.rows) })
+	fmt.Fprintln(out)
+}
+
+// TestBenchStorageRequests shows how the requests of small jobs depend on a table's partitions, rows and history.
 func TestBenchStorageRequests(t *testing.T) {
 	var store slowStore
 	server, settings := peers.Skep(t), peers.MinIO(t).Behind(t, store.serve).Settings()
@@ -119,42 +161,26 @@ func TestBenchStorageRequests(t *testing.T) {
 	defer client.Close()
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer out.Flush()
-	fmt.Fprintf(out, "Requests (ms), %v added to each\tpartitions\tcommits\tnext commit\tskep write\tpruned read\tfull read\n", storeLatency)
-	for i, kind := range []writer.Options{
-		{Type: writer.CopyOnWrite, Index: writer.GlobalIndex},
-		{Type: writer.CopyOnWrite, Index: writer.PartitionIndex},
-		{Type: writer.MergeOnRead, Index: writer.BucketIndex, Buckets: 1},
+	fmt.Fprintf(out, "Requests (ms), %v added to each\tpartitions\trows\tcommits\tskep write\trunning writer\tpruned read\tfull read\n", storeLatency)
+	few := []tableSize{{5, 5, 7}, {500, 500, 7}, {5, 5, 77}}
+	for _, kind := range []struct {
+		name  string
+		opts  writer.Options
+		sizes []tableSize
+	}{
+		{"cow", writer.Options{Type: writer.CopyOnWrite, Index: writer.GlobalIndex}, few},
+		{"mor", writer.Options{Type: writer.MergeOnRead, Index: writer.GlobalIndex},
+			[]tableSize{{5, 5, 7}, {50, 50, 7}, {500, 500, 7}, {5, 200_000, 7}, {5, 2_000_000, 7}, {5, 5, 307}}},
+		{"partition", writer.Options{Type: writer.CopyOnWrite, Index: writer.PartitionIndex}, few},
+		{"bucket", writer.Options{Type: writer.MergeOnRead, Index: writer.BucketIndex, Buckets: 1}, few},
 	} {
-		for _, size := range []struct{ partitions, commits int }{{5, 7}, {500, 7}, {5, 77}} {
-			name := fmt.Sprintf("requests_%d_%d_%d", i, size.partitions, size.commits)
-			table := &storedTable{t: t, server: server, client: client, name: "storage." + name, settings: settings}
-			kind.Key, kind.PartitionBy, kind.Path, kind.Storage = []string{"id"}, []string{"part"}, "s3://"+s3test.Bucket+"/"+name, settings
-			w, err := writer.Open(t.Context(), client, table.name, kind)
-			table.check(err)
-			for table.commit(w, size.partitions); table.version < size.commits; {
-				table.commit(w, 1)
-			}
-			table.check(w.Close(t.Context())) // it waits for table services
-			w, err = writer.Open(t.Context(), client, table.name, kind)
-			table.check(err)
-			table.commit(w, 1)
-			table.commit(w, 1) // a global index is loaded by a writer's second commit
-
-			fmt.Fprintf(out, "%s, %s index\t%d\t%d", kind.Type, kind.Index, size.partitions, size.commits)
-			for _, job := range []func(){
-				func() { table.commit(w, 1) },
-				func() { table.command("id,part,value\n0,0,0\n", "write", table.name) },
-				func() { table.read("part = 3", 1) },
-				func() { table.read("", size.partitions) },
-			} {
-				if *traceRequests {
-					fmt.Println(name)
-				}
-				requests, elapsed := store.measure(job)
-				fmt.Fprintf(out, "\t%d (%d)", requests, elapsed.Milliseconds())
-			}
-			fmt.Fprintln(out)
-			table.check(w.Close(t.Context()))
+		for _, size := range kind.sizes {
+			name, opts := fmt.Sprintf("%s_%d_%d_%d", kind.name, size.partitions, size.rows, size.commits), kind.opts
+			opts.Key, opts.PartitionBy, opts.Path, opts.Storage = []string{"id"}, []string{"part"}, "s3://"+s3test.Bucket+"/"+name, settings
+			t.Run(name, func(t *testing.T) {
+				table := &storedTable{tableSize: size, t: t, server: server, client: client, name: "storage." + name, settings: settings}
+				table.report(out, &store, opts)
+			})
 		}
 	}
 }

@@ -20,6 +20,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/spill"
@@ -184,22 +186,26 @@ func (x *Index) Fetch(ctx context.Context, wanted []Keys) error {
 		}
 		return all
 	})
-	_, err := hudi.Each(ctx, x.runs, func(ctx context.Context, r *run) (*run, error) {
-		if r.data != nil || r.isWorthLoading(x.files, count, x.budget) {
-			return r, r.load(ctx, x.files, x.budgetFor(r.Size))
+	var reads errgroup.Group
+	budget := x.spare()
+	for _, r := range x.runs {
+		switch share := budget; {
+		case r.data != nil:
+		case r.isWorthLoading(x.files, count, share):
+			reads.Go(func() error { return r.load(ctx, x.files, share) })
+			budget.Bytes -= heldOf(r.Size, share)
+		default:
+			reads.Go(func() error { return r.fetch(ctx, x.files, places()) })
 		}
-		return r, r.fetch(ctx, x.files, places())
-	})
-	return err
+	}
+	return reads.Wait()
 }
 
-// budgetFor gives a run the share of the memory that it has of the index.
-func (x *Index) budgetFor(size int64) spill.Budget {
+// spare returns what the runs leave of the budget.
+func (x *Index) spare() spill.Budget {
 	budget := x.budget
 	for _, r := range x.runs {
-		if r.Size > size {
-			budget.Bytes -= r.Size
-		}
+		budget.Bytes -= r.held
 	}
 	return budget
 }

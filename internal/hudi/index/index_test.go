@@ -177,6 +177,18 @@ func TestALargeRunIsReadInRanges(t *testing.T) {
 	}
 }
 
+func TestRunsKeepToTheBudget(t *testing.T) {
+	const budget = 256 << 10
+	x := newFixture(t, true, budget).open()
+	group := x.Track(hudi.GroupID{FileID: "f"})
+	for keys := range slices.Chunk(numbered(100_000), 1000) {
+		check(t, x.Set(group, vector(keys...), Live))
+	}
+	if left := x.spare().Bytes; len(x.runs) < 5 || left < 0 || left == budget || x.fresh.size > budget/2 {
+		t.Errorf("%d runs leave %d bytes, beside a memtable of %d", len(x.runs), left, x.fresh.size)
+	}
+}
+
 func TestDamageNeverChangesAnAnswer(t *testing.T) {
 	f, keys := newFixture(t, true, 1), numbered(30)
 	x, id := f.open(), hudi.GroupID{FileID: "f"}

@@ -68,7 +68,7 @@ func (x *Index) settle(ctx context.Context) error {
 		from = 0
 	}
 	for _, r := range x.runs[from:] {
-		if err := r.load(ctx, x.files, x.budgetFor(r.Size)); err != nil {
+		if err := r.load(ctx, x.files, x.spare()); err != nil {
 			return err
 		}
 	}
@@ -119,7 +119,7 @@ type item struct{ place, start, end uint32 }
 // run needs a bound on the bytes of the entries.
 func (m *merger) run(inputs []*run, size int64) error {
 	size += checksumSize << m.out.Bits
-	if err := m.out.allocate(size+(1<<m.out.Bits+1)*offsetSize, m.index.budgetFor(size)); err != nil {
+	if err := m.out.allocate(size+(1<<m.out.Bits+1)*offsetSize, m.index.spare()); err != nil {
 		return err
 	}
 	m.blocks, m.offsets = m.out.data[:0:size], m.out.data[size:size]

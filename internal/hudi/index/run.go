@@ -90,19 +90,28 @@ type run struct {
 	runInfo
 	data    []byte // all of it, or nil
 	memory  spill.Block
+	held    int64             // what that takes of the budget
 	fetched map[uint32][]byte // else some blocks, if it has been asked for any
+}
+
+// heldOf is 0 for a size that goes to a temporary file.
+func heldOf(size int64, budget spill.Budget) int64 {
+	if size > budget.Bytes {
+		return 0
+	}
+	return size
 }
 
 func (r *run) allocate(size int64, budget spill.Budget) (err error) {
 	if r.memory, err = spill.NewBlock(int(size/8+1), budget); err == nil {
-		r.data = unsafe.Slice((*byte)(unsafe.Pointer(&r.memory.Words[0])), size)
+		r.data, r.held = unsafe.Slice((*byte)(unsafe.Pointer(&r.memory.Words[0])), size), heldOf(size, budget)
 	}
 	return err
 }
 
 func (r *run) free() {
 	r.memory.Free()
-	r.data = nil
+	r.data, r.held = nil, 0
 }
 
 // raw returns a block with its checksum, or nil.
