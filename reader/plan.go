@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/panics"
@@ -32,9 +33,10 @@ type Plan struct {
 	query    Query
 	rowsLeft *atomic.Int64
 	table    hudi.Schema
-	filter   where.Filter // nil for all rows
-	from     string       // no wanted row is older
-	wanted   groupSet     // the file groups that the plan is about
+	filter   where.Filter  // nil for all rows
+	keys     *batch.Vector // the record keys that the filter can match, or nil
+	from     string        // no wanted row is older
+	wanted   groupSet      // the file groups that the plan is about
 	view     *hudi.View
 	before   *hudi.View // of a commit's changes
 }
@@ -78,6 +80,9 @@ func (p *planner) newPlan(ctx context.Context, table *hudi.Table, asOf string, a
 	}
 	if p.Where != "" && len(plan.table.Columns) > 0 {
 		plan.filter, err = where.Parse(p.Where, plan.table.Columns)
+	}
+	if !p.Changes {
+		plan.keys = wantedKeys(table.Config, plan.filter)
 	}
 	return plan, err
 }

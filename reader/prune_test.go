@@ -195,6 +195,21 @@ func TestAFilterLeavesRowGroupsUnread(t *testing.T) {
 	}
 }
 
+func TestAFilterOnTheKeyLeavesFilesWithoutItUnread(t *testing.T) {
+	for where, key := range map[string][]string{"id IN (2, 5)": {"id"}, "id IN (2, 5) AND ts IN (0, 1)": {"ts", "id"}, "_hoodie_record_key IN ('2', '5')": {"id"}} {
+		dir := t.TempDir()
+		w := newWriter(t, dir, writer.Options{Key: key, PartitionBy: []string{"part"}, Type: writer.MergeOnRead})
+		commit(t, w, item{1, "a", 1, 1}, item{6, "a", 1, 1}, item{2, "b", 1, 1}, item{5, "b", 1, 1})
+		commit(t, w, item{5, "b", 1, 2})
+		damaged := must(filepath.Glob(dir + "/*a/*.parquet"))(t)[0]
+		data := must(os.ReadFile(damaged))(t)
+		clear(data[4:400]) // pages, but not the footer
+		check(t, os.WriteFile(damaged, data, 0o644))
+		q := reader.Query{Where: where, Columns: []string{"id", "v", "_hoodie_commit_time"}}
+		same(t, where, sorted(read(t, open(t, dir), q, "id", "v")), []string{"2|1", "5|2"})
+	}
+}
+
 func TestManyFilesInParallel(t *testing.T) {
 	dir := t.TempDir()
 	var rows []item

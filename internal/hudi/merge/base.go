@@ -8,6 +8,7 @@ import (
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/hudi"
+	"github.com/skep-lake/skep/internal/hudi/bloom"
 	"github.com/skep-lake/skep/internal/hudi/evolve"
 	"github.com/skep-lake/skep/internal/parquetfile"
 )
@@ -43,6 +44,21 @@ func (r *sliceReader) openBase(ctx context.Context) (*baseFile, error) {
 		return nil, r.table.FileError(path, err)
 	}
 	return base, nil
+}
+
+// lacksKeys asks the bloom filter. Only our own files are trusted, as Spark can update a key field and
+// leave the row its old record key.
+func (r *sliceReader) lacksKeys(base *baseFile) bool {
+	if r.Keys == nil || !r.slice.Base.HasOwnToken() {
+		return false
+	}
+	filter, err := bloom.Decode(base.Metadata)
+	for row := 0; err == nil && row < r.Keys.Len(); row++ {
+		if filter.MayContain(r.Keys.Bytes(row)) {
+			return false
+		}
+	}
+	return err == nil
 }
 
 func (r *sliceReader) readBase(base *baseFile, out emit) error {

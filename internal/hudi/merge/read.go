@@ -24,6 +24,9 @@ type Options struct {
 	// Skip, if set, names row groups of the base file whose rows the caller would drop, given what is
 	// known of each column. Log records are still merged against those rows.
 	Skip func(rangeOf func(column string) Range) bool
+	// Keys, if set, has the record keys of all rows that the caller would keep. Rows of other keys may
+	// be left out, or come unmerged.
+	Keys *batch.Vector
 	// Reuse lets each batch take the memory of the one before.
 	Reuse bool
 	// Memory, if set, bounds the bytes that the keys of the logs take. If they need more, the slice is
@@ -112,6 +115,9 @@ func (r *sliceReader) read(ctx context.Context, out emit) error {
 	defer base.close()
 	if err != nil || baseErr != nil {
 		return errors.Join(err, baseErr)
+	}
+	if base != nil && r.lacksKeys(base) {
+		return r.readShard(ctx, nil, logs.blocks, shard{}, out)
 	}
 	return r.readShard(ctx, base, logs.blocks, shard{}, out)
 }
