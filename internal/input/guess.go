@@ -198,9 +198,12 @@ func (g *guess) observeRun(r numberRun) {
 }
 
 func (g *guess) observePlainMoment(text string) bool {
+	if g.isNumeric() {
+		return false
+	}
 	if _, ok := plainDate(text); ok {
 		g.kinds |= dates
-	} else if _, ok := plainTimestamp(text); ok && !g.isNumeric() {
+	} else if _, ok := plainTimestamp(text); ok {
 		g.kinds |= timestamps
 	} else {
 		return false
