@@ -36,7 +36,7 @@ func (f *fixture) archiveAsJava() {
 }
 
 func TestLateFilesDoNotCountOnceJavaHasArchivedTheirRollback(t *testing.T) {
-	forShapes(t, []string{"cow", "mor"}, func(t *testing.T, f *fixture) {
+	forShapes(t, []string{"cow", "mor"}, func(_ *testing.T, f *fixture) {
 		f.put([]row{{1, "a", 1, "old"}})
 		before := f.stored("")
 		f.die([]row{{1, "a", 2, "lost"}, {2, "b", 2, "lost"}})

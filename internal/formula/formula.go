@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// Escape, put before a text, keeps a spreadsheet from running it.
+// Escape keeps a spreadsheet from running the text that it is put before.
 const Escape = '\''
 
 // fullWidth is the first byte of the full-width signs, which Excel in East Asia takes for the plain ones.

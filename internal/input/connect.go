@@ -35,7 +35,7 @@ var unavailable = []string{
 	`"` + base64.StdEncoding.EncodeToString([]byte(placeholder)) + `"`,
 	`"` + hex.EncodeToString([]byte(placeholder)) + `"`,
 	`"b68a35a7-17ad-35b3-af2a-ae46edb4545a"`, // the UUID of that name
-	strings.ReplaceAll(fmt.Sprint([]byte(placeholder)), " ", ","),
+	strings.ReplaceAll(fmt.Sprint([]rune(placeholder)), " ", ","),
 	`{"` + placeholder + `":"` + placeholder + `"}`,
 	strconv.Quote(`{"` + placeholder + `":"` + placeholder + `"}`),
 }

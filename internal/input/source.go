@@ -86,7 +86,8 @@ func (in *Input) add(path string) error {
 		s := &source{in: in, name: path, size: info.Size()}
 		if info.Name() == successMarker && s.size == 0 {
 			continue
-		} else if info.IsDir() {
+		}
+		if info.IsDir() {
 			return fmt.Errorf("%s is a directory; name its files, as in '%s'", path, filepath.Join(path, "*.csv"))
 		} else if !info.Mode().IsRegular() {
 			s.pipe = newPipe(func() (io.ReadCloser, error) { return os.Open(path) })

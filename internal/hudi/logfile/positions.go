@@ -29,8 +29,7 @@ func (b Block) Positions() (next func() (uint32, error), err error) {
 	if err = bitmap.UnmarshalBinary(data); err == nil {
 		err = bitmap.Validate()
 	}
-	// Java may keep runs where a smaller form exists, which harms nothing.
-	if err != nil && !errors.Is(err, roaring.ErrRunIntervalSize) {
+	if err != nil {
 		return nil, fmt.Errorf("its record positions: %w", err)
 	}
 	rows := bitmap.Iterator()
