@@ -20,9 +20,10 @@ import (
 )
 
 const (
-	// A partition is drafted while it has a share of 1/maxOpenDrafts of the rows that spill. Those of
-	// many thin partitions spill as they are, since they would give tiny row groups.
+	// Few drafts are open at a time: many would give tiny row groups, and each leaf of each takes about
+	// half a mebibyte to encode.
 	maxOpenDrafts = 16
+	maxOpenLeaves = 256
 	// maxDrafts bounds the open files.
 	maxDrafts = 256
 	// groupsPerFile is how many drafted row groups about fill a base file.
@@ -58,14 +59,23 @@ func (b *buffer) mayDraft() bool {
 	return (b.opts.Operation == BulkInsert || b.opts.Operation.replaces()) && b.layout.buckets == nil && !b.layout.changelog
 }
 
-// draftPieces encodes the pieces in memory that are worth it, and takes them off the buffer's list.
+func countLeaves(fields schema.Schema) (n int) {
+	for _, f := range fields {
+		n += max(1, countLeaves(f.Type.Fields))
+	}
+	return n
+}
+
+// draftPieces encodes the pieces in memory, and takes them off the buffer's list. It leaves those of a
+// partition that has less than an open draft's share of them.
 func (b *buffer) draftPieces() error {
 	pieces, sizes, total := b.pieces[b.spilled:], map[string]int{}, 0
 	for _, p := range pieces {
 		sizes[p.partition] += p.size
 		total += p.size
 	}
-	isThin := func(partition string) bool { return sizes[partition] < total/maxOpenDrafts }
+	open := min(max(1, maxOpenLeaves/countLeaves(pieces[len(pieces)-1].rows.Schema)), maxOpenDrafts)
+	isThin := func(partition string) bool { return sizes[partition] < total/open }
 	work, rest := map[*draft][]*piece{}, slices.Clone(b.pieces[:b.spilled])
 	for _, p := range pieces {
 		d := b.drafting[p.partition]
