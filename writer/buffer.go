@@ -259,7 +259,7 @@ func (b *buffer) spillPieces() error {
 }
 
 func (b *buffer) foldChunk() error {
-	if err := b.latest.Reserve(len(b.refs), nil); err != nil {
+	if err := b.latest.Reserve(len(b.refs)); err != nil {
 		return err
 	}
 	for i, probe := range b.latest.Probes(b.hashes) {

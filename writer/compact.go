@@ -80,7 +80,15 @@ func (c compactor) isDue(ctx context.Context, table *hudi.Table) (bool, error) {
 		return false, nil
 	}
 	commits, _, _ := c.progress(table)
-	return isWorthLooking(ctx, table, commits == c.opts.Compaction.Commits, isLog)
+	justMet := commits == c.opts.Compaction.Commits
+	worth, err := isWorthLooking(ctx, table, justMet, isLog)
+	if !worth || justMet || c.opts.Compaction.Trigger != AfterCommits {
+		return worth, err
+	}
+	// Older logs have had their look, so a stream of new keys need not list the table again and again.
+	recent := deltaCommitsSince(table, lastCompaction(table))
+	partitions, err := loggedBy(ctx, table, recent[max(0, len(recent)-2*lookEvery):])
+	return len(partitions) > 0, err
 }
 
 // dueIn returns when to look at a trigger that goes by time, if no commit comes first.
@@ -110,7 +118,16 @@ func (compactor) logged(ctx context.Context, table *hudi.Table, asked bool) ([]h
 	if !complete {
 		return table.Walk(ctx, []string{""}, nil)
 	}
-	bodies, err := hudi.Each(ctx, deltaCommitsSince(table, last.Time), table.Commit)
+	partitions, err := loggedBy(ctx, table, deltaCommitsSince(table, last.Time))
+	if err != nil {
+		return nil, err
+	}
+	return hudi.Each(ctx, partitions, table.ListPartition)
+}
+
+// loggedBy returns the partitions in which some commits wrote logs.
+func loggedBy(ctx context.Context, table *hudi.Table, commits []hudi.Instant) ([]string, error) {
+	bodies, err := hudi.Each(ctx, commits, table.Commit)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +140,7 @@ func (compactor) logged(ctx context.Context, table *hudi.Table, asked bool) ([]h
 		}
 	}
 	slices.Sort(partitions)
-	return hudi.Each(ctx, slices.Compact(partitions), table.ListPartition)
+	return slices.Compact(partitions), nil
 }
 
 func logSize(slice hudi.FileSlice) int64 { return hudi.FileSlice{Logs: slice.Logs}.Size() }

@@ -16,6 +16,7 @@ import (
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/commit"
 	"github.com/skep-lake/skep/internal/hudi/merge"
+	"github.com/skep-lake/skep/internal/storage/storagetest"
 )
 
 func (f *fixture) logs() (n int) {
@@ -319,4 +320,16 @@ func TestPlansLeaveTheGroupsOfAPendingLogCompactionAlone(t *testing.T) {
 	must(f.open().Compact(ctx))(t)
 	same(t, "logs that are left", f.logs(), 2)
 	f.has("1|a|3|newer", "2|b|2|new")
+}
+
+func TestAStreamOfNewKeysListsTheTableOnlyWhenItsTriggerIsFirstMet(t *testing.T) {
+	t.Parallel()
+	f, listings := newFixture(t, Options{Type: MergeOnRead}), 0
+	f.serve(row{0, "quiet", 1, ""})
+	for i := range int64(2 * lookEvery) {
+		if slices.Contains(f.trace(row{i + 1, "a", 1, ""}), storagetest.Op{Method: "List", Name: "part=quiet"}) {
+			listings++
+		}
+	}
+	same(t, "listings", listings, 1)
 }

@@ -3,6 +3,7 @@ package writer
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/datafile"
@@ -64,12 +65,10 @@ func (a *attempt) route(ctx context.Context) error {
 	case a.usesIndex():
 		return a.lookUp(ctx)
 	}
-	return a.routeBy(func(p *piece, found func(int, []index.Match)) error {
-		for row := range p.marks {
-			found(row, nil)
-		}
-		return nil
-	})
+	for _, p := range a.rows.pieces {
+		a.routePiece(p, index.Found{}, nil)
+	}
+	return nil
 }
 
 func (a *attempt) routeByIndex(ctx context.Context) error {
@@ -83,17 +82,6 @@ func (a *attempt) routeByIndex(ctx context.Context) error {
 	if err := a.files.index.Fetch(ctx, wanted); err != nil {
 		return err
 	}
-	err := a.routeBy(func(p *piece, found func(int, []index.Match)) error {
-		defer p.evict()
-		return a.files.index.Find(wanted[p.number], found)
-	})
-	if err != nil {
-		return err
-	}
-	return a.findSlices(ctx)
-}
-
-func (a *attempt) routeBy(find func(p *piece, found func(row int, matches []index.Match)) error) error {
 	tasks := map[*index.Group]*task{}
 	taskOf := func(g *index.Group) *task {
 		if tasks[g] == nil {
@@ -101,19 +89,29 @@ func (a *attempt) routeBy(find func(p *piece, found func(row int, matches []inde
 		}
 		return tasks[g]
 	}
-	for _, p := range a.rows.pieces {
-		homeless := a.homeless[p.partition]
-		err := find(p, func(row int, matches []index.Match) {
-			if r := (ref{p, row}); a.counts(r) && !a.routeRow(r, matches, taskOf) {
-				homeless.add(r)
-			}
+	for pieces := range slices.Chunk(a.rows.pieces, 4*a.opts.workers()) {
+		found, err := hudi.Each(ctx, pieces, func(_ context.Context, p *piece) (index.Found, error) {
+			defer p.evict()
+			return a.files.index.Find(wanted[p.number])
 		})
 		if err != nil {
 			return err
 		}
-		a.homeless[p.partition] = homeless
+		for i, p := range pieces {
+			a.routePiece(p, found[i], taskOf)
+		}
 	}
-	return nil
+	return a.findSlices(ctx)
+}
+
+func (a *attempt) routePiece(p *piece, found index.Found, taskOf func(*index.Group) *task) {
+	homeless := a.homeless[p.partition]
+	for row := range p.marks {
+		if r := (ref{p, row}); a.counts(r) && !a.routeRow(r, found.Of(row), taskOf) {
+			homeless.add(r)
+		}
+	}
+	a.homeless[p.partition] = homeless
 }
 
 // counts reports whether a row is to be written at all, and clears what the last attempt found out about it.

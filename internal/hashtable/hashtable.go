@@ -23,26 +23,19 @@ type Table struct {
 // New returns an empty table, which must be freed.
 func New(budget spill.Budget) *Table { return &Table{budget: budget} }
 
-// Reserve makes room for n more values. If the table has to grow, it drops those that keep, if given,
-// does not want.
-func (t *Table) Reserve(n int, keep func(value uint64) bool) error {
+// Reserve makes room for n more values.
+func (t *Table) Reserve(n int) error {
 	if 4*(t.used+n) < 3*t.slots {
 		return nil
 	}
-	old, kept := t.block, t.used
-	for i := 1; keep != nil && i < len(old.Words); i += 2 {
-		if value := old.Words[i]; value != 0 && !keep(value) {
-			kept--
-		}
-	}
-	slots := max(minSlots, 5*kept/2, 3*(kept+n)/2+2)
+	old, slots := t.block, max(minSlots, 5*t.used/2, 3*(t.used+n)/2+2)
 	block, err := spill.NewBlock(2*slots, t.budget)
 	if err != nil {
 		return err
 	}
 	t.block, t.slots, t.used = block, slots, 0
 	for i := 0; i < len(old.Words); i += 2 {
-		if hash, value := old.Words[i], old.Words[i+1]; value != 0 && (keep == nil || keep(value)) {
+		if hash, value := old.Words[i], old.Words[i+1]; value != 0 {
 			t.Add(hash, value)
 		}
 	}

@@ -16,16 +16,11 @@ func TestAgreesWithAMap(t *testing.T) {
 		r := rand.New(rand.NewPCG(1, 2))
 		for value := uint64(1); value < 100_000; value++ {
 			hash := r.Uint64N(60_000) * 0x9e3779b97f4a7c15
-			if err := table.Reserve(1, nil); err != nil {
+			if err := table.Reserve(1); err != nil {
 				t.Fatal(err)
 			}
 			table.Add(hash, value)
-			if value%2 == 0 {
-				model[hash] = append(model[hash], value)
-			}
-		}
-		if err := table.Reserve(1_000_000, func(value uint64) bool { return value%2 == 0 }); err != nil {
-			t.Fatal(err)
+			model[hash] = append(model[hash], value)
 		}
 		for i := range uint64(61_000) {
 			hash := i * 0x9e3779b97f4a7c15

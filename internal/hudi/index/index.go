@@ -53,7 +53,7 @@ type Group struct {
 	Entries int64
 }
 
-// Index holds the keys of some file groups. Only Track and Set may be called concurrently.
+// Index holds the keys of some file groups. Track and Set may be called concurrently, and so may Find.
 type Index struct {
 	Scope
 	files  storage.FS
@@ -216,17 +216,29 @@ type Match struct {
 	State State
 }
 
-// Find calls found for each of some keys that have been fetched, in order.
-func (x *Index) Find(wanted Keys, found func(row int, matches []Match)) (err error) {
+// Found is the matches of some keys. The zero value has none for any.
+type Found struct {
+	matches []Match
+	starts  []int
+}
+
+// Of returns the matches of the key in a row.
+func (f Found) Of(row int) []Match {
+	if len(f.matches) == 0 {
+		return nil
+	}
+	return f.matches[f.starts[row]:f.starts[row+1]]
+}
+
+// Find looks up keys that have been fetched.
+func (x *Index) Find(wanted Keys) (found Found, err error) {
 	const ahead = 64
 	if len(x.runs) == 0 {
-		for row := range wanted.Keys.Len() {
-			found(row, nil)
-		}
-		return nil
+		return found, nil
 	}
 	packed := x.pack(wanted.Partition, wanted.Keys)
 	defer spareKeys.Put(packed)
+	found = Found{make([]Match, 0, len(packed.places)), make([]int, 1, len(packed.places)+1)}
 	var matches []Match
 	for row, place := range packed.places {
 		matches = matches[:0]
@@ -235,12 +247,13 @@ func (x *Index) Find(wanted Keys, found func(row int, matches []Match)) (err err
 				r.warm(packed.places[row:min(row+ahead, len(packed.places))])
 			}
 			if matches, err = x.match(matches, r, place, packed.at(row), wanted.Partition); err != nil {
-				return err
+				return Found{}, err
 			}
 		}
-		found(row, slices.DeleteFunc(matches, func(m Match) bool { return m.State == Gone }))
+		found.matches = append(found.matches, slices.DeleteFunc(matches, func(m Match) bool { return m.State == Gone })...)
+		found.starts = append(found.starts, len(found.matches))
 	}
-	return nil
+	return found, nil
 }
 
 // match lets the entries that a run has for a key override those of earlier runs.

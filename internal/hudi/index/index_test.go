@@ -83,13 +83,28 @@ func find(t *testing.T, x *Index, partition string, keys ...string) ([]string, e
 	if err := x.Fetch(t.Context(), []Keys{wanted}); err != nil {
 		return nil, err
 	}
-	return found, x.Find(wanted, func(row int, matches []Match) {
+	matches, err := x.Find(wanted)
+	for row := range keys {
 		var texts []string
-		for _, m := range matches {
+		for _, m := range matches.Of(row) {
 			texts = append(texts, fmt.Sprint(m.FileID, m.State))
 		}
 		found[row] = strings.Join(slices.Sorted(slices.Values(texts)), " ")
-	})
+	}
+	return found, err
+}
+
+// model is an index as plain maps.
+type model map[hudi.GroupID]map[string]State
+
+func (m model) find(scope Scope, partition, key string) string {
+	var texts []string
+	for id, keys := range m {
+		if state := keys[key]; (state == Live || state == Deleted) && (scope.Global || id.Partition == partition) {
+			texts = append(texts, fmt.Sprint(id.FileID, state))
+		}
+	}
+	return strings.Join(slices.Sorted(slices.Values(texts)), " ")
 }
 
 func TestRandomChangesAgreeWithAMap(t *testing.T) {
@@ -101,7 +116,7 @@ func TestRandomChangesAgreeWithAMap(t *testing.T) {
 			r.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 			return all[:1+r.IntN(len(all))>>r.IntN(12)]
 		}
-		x, model := f.open(), map[hudi.GroupID]map[string]State{}
+		x, model := f.open(), model{}
 		for step := range 100 {
 			switch id := ids[r.IntN(len(ids))]; r.IntN(10) {
 			case 0:
@@ -128,13 +143,7 @@ func TestRandomChangesAgreeWithAMap(t *testing.T) {
 			got, err := find(t, x, "p", keys...)
 			check(t, err)
 			for i, key := range keys {
-				var want []string
-				for _, id := range ids {
-					if state := model[id][key]; (state == Live || state == Deleted) && (x.Global || id.Partition == "p") {
-						want = append(want, fmt.Sprint(id.FileID, state))
-					}
-				}
-				if got[i] != strings.Join(want, " ") {
+				if want := model.find(f.scope, "p", key); got[i] != want {
 					t.Fatalf("seed %d, step %d: %q is in %q, want %q", seed, step, key, got[i], want)
 				}
 			}
@@ -280,7 +289,7 @@ func FuzzBlock(f *testing.F) {
 		r.data = binary.LittleEndian.AppendUint32(slices.Clone(entries), r.checksum(0, entries))
 		r.data = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(r.data, 0), uint64(len(r.data)))
 		r.Size, x.runs = int64(len(r.data)), []*run{r}
-		_ = x.Find(Keys{"", vector("k")}, func(int, []Match) {})
+		_, _ = x.Find(Keys{"", vector("k")})
 		if err := x.merge(0); err != nil && !errors.Is(err, ErrUnusable) {
 			t.Fatal(err)
 		}

@@ -55,15 +55,16 @@ func (l labels) pack(dst, key []byte) []byte {
 	if len(l) == 0 || !bytes.HasPrefix(key, l[0]) {
 		return append(append(dst, 0), key...)
 	}
-	packed, rest := append(dst, 1), key[len(l[0]):]
+	start, rest := len(dst), key[len(l[0]):]
+	dst = append(dst, 1)
 	for _, label := range l[1:] {
 		n := bytes.Index(rest, label)
 		if n < 0 || n > 0xff {
-			return append(append(dst, 0), key...)
+			return append(append(dst[:start], 0), key...)
 		}
-		packed, rest = append(append(packed, byte(n)), rest[:n]...), rest[n+len(label):]
+		dst, rest = append(append(dst, byte(n)), rest[:n]...), rest[n+len(label):]
 	}
-	return append(packed, rest...)
+	return append(dst, rest...)
 }
 
 // packedKeys are keys as the index holds them.
