@@ -99,11 +99,19 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	}, nil
 }
 
-// Close waits for the connections in use and closes them all. Calls that go on waiting for PostgreSQL fail.
+// Close closes the connections. Calls that are still waiting for PostgreSQL after a moment fail.
 func (s *Store) Close() {
-	defer time.AfterFunc(closeTimeout, s.links.cutAll).Stop()
-	s.pool.Close()
-	s.stop()
+	defer s.stop()
+	closed := make(chan struct{})
+	go func() {
+		s.pool.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(closeTimeout):
+		s.links.cutAll()
+	}
 }
 
 // PoolStats describes the connections to PostgreSQL.

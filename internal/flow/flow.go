@@ -2,7 +2,7 @@
 //
 // Each client has a [Stream], which counts what the server holds for it: the request so far, and then the
 // reply. All streams of a port share a [Budget]. While that is exceeded, those whose clients have stalled
-// are cut off, longest stalled first, and large requests that still do not fit are refused.
+// are cut off, longest stalled first. Requests may take half of it; past that, large ones go on one at a time.
 package flow
 
 import (
@@ -21,13 +21,17 @@ const (
 	// stallTimeout is how long it may do so, and patience how long while memory is short.
 	stallTimeout = 2 * time.Minute
 	patience     = time.Second
-	// A request up to smallRequest is never refused, and cutting off less than negligible gains nothing.
+	// maxQueued is how long a large request may wait for its turn.
+	maxQueued = 30 * time.Second
+	// A request up to smallRequest never waits, and cutting off less than negligible gains nothing.
 	smallRequest = 1 << 20
 	negligible   = 16 << 10
+
+	sweepInterval = 10 * time.Millisecond
 )
 
 var (
-	// ErrBusy refuses a large request.
+	// ErrBusy refuses a large request that has waited too long.
 	ErrBusy = errors.New("the server is receiving too many large requests at once; try again")
 	// ErrCutOff ends a stream whose client stalled while memory was short.
 	ErrCutOff = errors.New("the client has stalled, and others need the memory that it holds")
@@ -47,6 +51,8 @@ type Budget struct {
 	// received is the part of held that is requests.
 	held, received atomic.Int64
 	nextSweep      atomic.Int64
+	// overdrawn is the one request that may go past the limit, so that half-read ones cannot all wait for each other.
+	overdrawn atomic.Pointer[Stream]
 
 	mu      sync.Mutex
 	streams map[*Stream]struct{}
@@ -80,10 +86,10 @@ func (b *Budget) sweep() {
 	if b.nextSweep.Load() != due {
 		return
 	}
-	defer b.nextSweep.Store(now + int64(patience/100))
+	defer b.nextSweep.Store(now + int64(sweepInterval))
 	wait := patience
 	if b.held.Load() > 2*b.limit {
-		wait /= 10
+		wait /= 4
 	}
 	type stall struct {
 		*Stream
@@ -97,8 +103,11 @@ func (b *Budget) sweep() {
 	}
 	slices.SortFunc(stalls, func(a, b stall) int { return cmp.Compare(a.since, b.since) })
 	// Some room is made ahead, for the rest of the request that asks.
-	for ; len(stalls) > 0 && b.held.Load() > b.limit-b.limit/4; stalls = stalls[1:] {
-		stalls[0].cutOff()
+	target := b.limit - b.limit/4
+	for _, s := range stalls {
+		if b.held.Load() > target || b.received.Load() > target/2 && s.received.Load() > negligible {
+			s.cutOff()
+		}
 	}
 }
 
@@ -108,23 +117,25 @@ type Stream struct {
 	link           Link
 	idleTimeout    time.Duration
 	held, received atomic.Int64
-	// since is when the server began to wait for the current step, or 0 if it is not waiting.
+	// since is 0 unless the server is waiting for the client, and then is now less the time waited.
 	since atomic.Int64
 	cut   atomic.Bool
 
+	// moved and waited are the bytes and the time spent on the current step.
 	moved                     int
+	waited                    time.Duration
 	receiving, hasReadTimeout bool
 }
 
 // Receive says that a request has begun to arrive.
 func (s *Stream) Receive() {
+	s.Work()
 	s.receiving = true
-	s.since.Store(0)
 }
 
 // Work says that the request is whole, so that the client is not to blame for the time that follows.
 func (s *Stream) Work() {
-	s.receiving = false
+	s.receiving, s.moved, s.waited = false, 0, 0
 	s.since.Store(0)
 }
 
@@ -156,6 +167,7 @@ func (s *Stream) Close() {
 func (s *Stream) release() {
 	s.budget.held.Add(-s.held.Swap(0))
 	s.budget.received.Add(-s.received.Swap(0))
+	s.budget.overdrawn.CompareAndSwap(s, nil)
 }
 
 func (s *Stream) cutOff() {
@@ -165,18 +177,40 @@ func (s *Stream) cutOff() {
 	_, _ = s.link.SetReadDeadline(s.budget.start), s.link.SetWriteDeadline(s.budget.start)
 }
 
-// await gives the client its time for a step, unless it is in the middle of one.
-func (s *Stream) await(setDeadline func(time.Time) error) error {
-	if s.since.Load() != 0 && s.moved < step {
-		return nil
+// transfer reads or writes in the time that is left for the current step.
+func (s *Stream) transfer(p []byte, move func([]byte) (int, error), setDeadline func(time.Time) error) (int, error) {
+	since := s.budget.now() - int64(s.waited)
+	err := setDeadline(s.budget.start.Add(time.Duration(since) + stallTimeout))
+	if errors.Is(err, errors.ErrUnsupported) {
+		err = nil // a response that goes to no socket
 	}
-	now := s.budget.now()
-	s.moved = 0
-	s.since.Store(now)
-	if err := setDeadline(s.budget.start.Add(time.Duration(now) + stallTimeout)); !errors.Is(err, errors.ErrUnsupported) {
-		return err
+	if err := s.explain(err); err != nil {
+		return 0, err
 	}
-	return nil // a response that goes to no socket
+	s.since.Store(since)
+	n, err := move(p)
+	s.since.Store(0)
+	if s.moved += n; s.moved >= step {
+		s.moved, s.waited = 0, 0
+	} else {
+		s.waited = time.Duration(s.budget.now() - since)
+	}
+	return n, s.explain(err)
+}
+
+// awaitRoom holds a large request back while requests have more than their half of the budget.
+func (s *Stream) awaitRoom() error {
+	b := s.budget
+	for queued := time.Duration(0); s.received.Load() > smallRequest && b.received.Load() > b.limit/2; queued += sweepInterval {
+		if b.sweep(); b.overdrawn.Load() == s || b.overdrawn.CompareAndSwap(nil, s) {
+			break
+		}
+		if queued >= maxQueued {
+			return ErrBusy
+		}
+		time.Sleep(sweepInterval)
+	}
+	return nil
 }
 
 // explain comes after each change of a deadline, which may have undone a cutOff.
@@ -188,35 +222,33 @@ func (s *Stream) explain(err error) error {
 }
 
 func (s *Stream) Read(p []byte) (n int, err error) {
-	switch {
-	case s.receiving:
-		s.hasReadTimeout, err = true, s.await(s.link.SetReadDeadline)
-	case s.idleTimeout > 0:
+	if !s.receiving {
+		n, err = s.readIdle(p)
+	} else if err = s.awaitRoom(); err == nil {
+		s.hasReadTimeout = true
+		n, err = s.transfer(p, s.link.Read, s.link.SetReadDeadline)
+	}
+	s.received.Add(int64(n))
+	s.budget.received.Add(int64(n))
+	s.Hold(n)
+	return n, err
+}
+
+func (s *Stream) readIdle(p []byte) (n int, err error) {
+	if s.idleTimeout > 0 {
 		err = s.link.SetReadDeadline(time.Now().Add(s.idleTimeout))
-	case s.hasReadTimeout:
+	} else if s.hasReadTimeout {
 		s.hasReadTimeout, err = false, s.link.SetReadDeadline(time.Time{})
 	}
-	if err := s.explain(err); err != nil {
-		return 0, err
-	}
-	n, err = s.link.Read(p)
-	s.moved += n
-	own := s.received.Add(int64(n))
-	s.budget.received.Add(int64(n))
-	if s.Hold(n); own > smallRequest && s.budget.received.Load() > s.budget.limit {
-		s.release() // at once, so that the others need not be refused too
-		return 0, ErrBusy
+	if err = s.explain(err); err == nil {
+		n, err = s.link.Read(p)
 	}
 	return n, s.explain(err)
 }
 
 func (s *Stream) Write(p []byte) (written int, err error) {
-	for written < len(p) && err == nil {
-		if err = s.explain(s.await(s.link.SetWriteDeadline)); err == nil {
-			var n int
-			n, err = s.link.Write(p[written:min(written+step, len(p))])
-			written, s.moved = written+n, s.moved+n
-		}
+	for n := 0; written < len(p) && err == nil; written += n {
+		n, err = s.transfer(p[written:min(written+step, len(p))], s.link.Write, s.link.SetWriteDeadline)
 	}
-	return written, s.explain(err)
+	return written, err
 }
