@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/klauspost/compress/gzip"
 )
 
@@ -77,9 +76,9 @@ func Backup(ctx context.Context, url string, w io.Writer) (summary Summary, err 
 }
 
 func connectForCopy(ctx context.Context, url string) (*pgx.Conn, error) {
-	config, err := pgxpool.ParseConfig(url) // it knows the pool's parameters, which a server's URL may have
+	config, err := parseURL(url) // it knows the pool's parameters, which a server's URL may have
 	if err != nil {
-		return nil, fmt.Errorf("database URL: %w", err)
+		return nil, err
 	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout

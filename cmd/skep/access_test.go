@@ -114,7 +114,7 @@ func startSecured(t *testing.T) *securedServer {
 	t.Setenv("ANALYST_TOKEN", s.analyst)
 
 	ctx, stop := context.WithCancel(t.Context())
-	args := append([]string{"serve", "--demo", "--database-url", pgtest.URL(t), "--watch", s.watched, "--watch-interval", "50ms"}, s.Flags()...)
+	args := append([]string{"serve", "--demo", "--database-url", pgtest.URL(t) + "&password=sesame", "--watch", s.watched, "--watch-interval", "50ms"}, s.Flags()...)
 	exit := make(chan int, 1)
 	go func() { exit <- run(ctx, args, nil, s, s) }()
 	t.Cleanup(func() {
@@ -324,7 +324,10 @@ func testNoSecretIsShown(s *securedServer) {
 	s.expect(1, "SKEP_PASSWORD", "", "ls", "--metastore", "thrift://ada:"+s.etl+"@"+s.thrift)
 	s.expect(1, "SKEP_PASSWORD", "", "ls", "--metastore", s.uri("&user=etl&token="+s.etl))
 	s.expect(0, "", "id\n1\n", "write", "school.marks", "--key", "id", "--metastore", ada, "--with", "hive_sync.mode=jdbc",
-		"--with", "hive_sync.jdbc_url=jdbc:hive2://"+s.hs2+"/;ssl=true;ca="+s.CA, "--with", "hive_sync.username=ada", "--with", "hive_sync.password="+adaPassword)
+		"--with", "hive_sync.jdbc_url=jdbc:hive2://"+s.hs2+"/;ssl=true;ca="+s.CA, "--with", "hive_sync.username=ada", "--with", "hive_sync.password="+adaPassword,
+		"--with", "hadoop.fs.s3a.access.key=sesame", "--with", "hadoop.fs.s3a.secret.key=sesame", "--with", "accessKeySecret=sesame")
+	s.expect(2, "expected name=value", "", "read", "school.marks", "--with", "hadoop.fs.s3a.secret.key:sesame")
+	s.expect(2, "unknown command", "", "serve", "postgres://skep:sesame@127.0.0.1:1/skep")
 	s.expect(0, "", "", "describe", "school.marks", "--full", "--metastore", ada)
 	s.expect(0, "CREATE", "", "sql", "SHOW CREATE TABLE school.marks; SHOW CREATE TABLE school.students; SHOW CREATE TABLE shop.orders", "--metastore", ada)
 	s.expect(0, "etl      read-write  token", "", "user", "list")

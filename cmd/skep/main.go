@@ -11,6 +11,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/skep-lake/skep/catalog"
 )
 
 const (
@@ -42,12 +45,20 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintf(stderr, "skep: %v\n", err)
+	fmt.Fprintf(stderr, "skep: %s\n", withoutSecrets(err))
 	if _, wrong := errors.AsType[usageError](err); wrong || !started {
 		fmt.Fprintf(stderr, "Usage: %s\nRun '%s --help' for more.\n", cmd.UseLine(), cmd.CommandPath())
 		return exitUsage
 	}
 	return exitFailure
+}
+
+// withoutSecrets is for the errors of cobra and pflag, which repeat what was typed.
+func withoutSecrets(err error) string {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Name == "with" {
+		return "--with: " + invalid.Unwrap().Error()
+	}
+	return catalog.MaskedLocation(err.Error())
 }
 
 func noteStart(cmd *cobra.Command, started *bool) {
