@@ -18,8 +18,11 @@ func (c *conn) runGuarded(m *served, args string) (result reply, err error) {
 	if c.server.guard == nil {
 		return c.run(m, args)
 	}
-	err = c.server.guard.Do(c.client.Who, actionOf(m.Name, args), func() (err error) {
-		result, err = c.run(m, args)
+	action, malformed := actionOf(m.Name, args)
+	err = c.server.guard.Do(c.client.Who, action, func() (err error) {
+		if err = malformed; err == nil {
+			result, err = c.run(m, args)
+		}
 		return err
 	})
 	return result, err

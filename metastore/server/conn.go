@@ -3,6 +3,7 @@ package server
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -60,21 +61,22 @@ func (c *conn) run(m *served, args string) (result reply, err error) {
 // refusal sends an error as the exception of its kind, or else as a MetaException, or else, if the method
 // declares neither, as Thrift's own.
 func (c *conn) refusal(m api.Method, err error) reply {
-	kind, label := catalog.ErrMeta, "internal"
+	// An error may repeat what the client sent, at any length.
+	kind, label, text := catalog.ErrMeta, "internal", fmt.Sprintf("%.10000s", err)
 	if refused, ok := errors.AsType[*catalog.Error](err); ok {
 		kind, label = refused.Kind, string(refused.Kind)
 	} else {
-		c.server.log.Error("a Thrift call failed", "method", m.Name, "error", err)
+		c.server.log.Error("a Thrift call failed", "method", m.Name, "error", text)
 	}
 	c.server.metrics.errors.WithLabelValues(m.Name, label).Inc()
 	for _, candidate := range []catalog.Kind{kind, catalog.ErrMeta} {
 		for i, declared := range m.Throws {
 			if declared == candidate {
-				return reply{head: append(wire.AppendField(nil, int16(i+1), &api.Exception{Message: err.Error()}), thrift.STOP)}
+				return reply{head: append(wire.AppendField(nil, int16(i+1), &api.Exception{Message: text}), thrift.STOP)}
 			}
 		}
 	}
-	return failure(thrift.INTERNAL_ERROR, err.Error())
+	return failure(thrift.INTERNAL_ERROR, text)
 }
 
 func failure(typ int32, message string) reply {

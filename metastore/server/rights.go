@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/internal/access"
 	"github.com/skep-lake/skep/internal/wire"
 )
@@ -92,20 +93,25 @@ var ruleOf = func() map[string]rule {
 	return byMethod
 }()
 
-func actionOf(method, args string) access.Action {
+// actionOf fails on arguments that would show the audit one name and the method another.
+func actionOf(method, args string) (access.Action, error) {
 	r := ruleOf[method]
 	action := access.Action{Name: method, Needs: r.needs, Routine: r.object == routine}
 	if r.needs > access.Read && !action.Routine {
 		var objects []string
 		for paths := range strings.SplitSeq(r.object, "|") {
-			objects = append(objects, qualifiedName(paths, args))
+			name, err := qualifiedName(paths, args)
+			if err != nil {
+				return action, catalog.Errorf(catalog.ErrMeta, "arguments of %s: %v", method, err)
+			}
+			objects = append(objects, name)
 		}
 		action.Object = strings.Join(slices.Compact(objects), ", ")
 	}
-	return action
+	return action, nil
 }
 
-func qualifiedName(paths, args string) string {
+func qualifiedName(paths, args string) (string, error) {
 	var names []string
 	for text := range strings.FieldsSeq(paths) {
 		var path []int16
@@ -113,9 +119,13 @@ func qualifiedName(paths, args string) string {
 			n, _ := strconv.Atoi(id)
 			path = append(path, int16(n))
 		}
-		if name := databaseName("", wire.Peek(args, path)); name != "" {
+		sent, err := wire.Peek(args, path)
+		if err != nil {
+			return "", err
+		}
+		if name := databaseName("", sent); name != "" {
 			names = append(names, name)
 		}
 	}
-	return strings.Join(names, ".")
+	return strings.Join(names, "."), nil
 }

@@ -89,8 +89,8 @@ func TestAuditNamesTheObjectOfEachChange(t *testing.T) {
 		if err != nil {
 			t.Fatal(method, err)
 		}
-		if got := actionOf(method, encoded).Object; !names.MatchString(got) {
-			t.Errorf("%s is about %q", method, got)
+		if got, err := actionOf(method, encoded); err != nil || !names.MatchString(got.Object) {
+			t.Errorf("%s is about %q: %v", method, got.Object, err)
 		}
 		checked++
 	}
