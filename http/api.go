@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skep-lake/skep/http/internal/browse"
+	"github.com/skep-lake/skep/internal/panics"
 )
 
 const (
@@ -82,7 +83,7 @@ func (s *server) handler(serve func(http.ResponseWriter, *http.Request, browse.R
 	return func(w http.ResponseWriter, r *http.Request) {
 		request, err := parseRequest(r)
 		if err == nil {
-			err = serve(w, r, request)
+			err = panics.Caught(func() error { return serve(w, r, request) })()
 		}
 		if err != nil {
 			s.fail(w, r, err)

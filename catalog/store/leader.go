@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/skep-lake/skep/internal/panics"
 )
 
 // leaderLock is the first key of the advisory locks that elect a server for a job.
@@ -28,11 +30,16 @@ func (s *Store) Lead(ctx context.Context, job string, interval time.Duration, wo
 	ctx, resign := context.WithCancel(ctx)
 	done := make(chan struct{})
 	defer func() { resign(); <-done }()
-	go func() { defer close(done); work(ctx) }()
+	var failure error
+	go func() {
+		defer close(done)
+		defer panics.Catch(&failure)
+		work(ctx)
+	}()
 	for {
 		select {
 		case <-done:
-			return nil
+			return failure
 		case <-time.After(interval):
 		}
 		attempt, cancel := context.WithTimeout(ctx, connectTimeout)

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/skep-lake/skep/internal/panics"
 )
 
 // GroupID names a file group.
@@ -108,8 +110,8 @@ func (t *Table) view(ctx context.Context, includes func(time string) bool, lastC
 	}
 	var commits []*CommitMetadata
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) { commits, err = Each(ctx, read, t.Commit); return err })
-	group.Go(func() (err error) { v.rolledBack, err = t.RolledBack(ctx); return err })
+	group.Go(panics.Caught(func() (err error) { commits, err = Each(ctx, read, t.Commit); return err }))
+	group.Go(panics.Caught(func() (err error) { v.rolledBack, err = t.RolledBack(ctx); return err }))
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}

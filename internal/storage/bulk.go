@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/skep-lake/skep/internal/panics"
 )
 
 // MkdirMany makes directories and reports which of them were there before. On local disk it syncs each
@@ -171,7 +173,8 @@ func each(n, workers int, do func(i int) error) error {
 	var group errgroup.Group
 	run := (n + workers - 1) / workers
 	for start := 0; start < n; start += run {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer panics.Catch(&err)
 			for i := start; i < min(start+run, n); i++ {
 				if err := do(i); err != nil {
 					return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/internal/storage"
 	"github.com/skep-lake/skep/internal/storage/backend"
 	hivesync "github.com/skep-lake/skep/sync"
@@ -130,7 +131,7 @@ func (w *Watcher) reset(running bool) {
 
 // search returns the tables under a root that are not being worked on, and marks them busy.
 func (w *Watcher) search(ctx context.Context, root storage.FS) (idle []storage.Location) {
-	found, err := hivesync.Find(ctx, root)
+	found, err := find(ctx, root)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if message := messageOf(err); message != w.searchErrors[root.Root()] && ctx.Err() == nil {
@@ -154,6 +155,11 @@ func (w *Watcher) search(ctx context.Context, root storage.FS) (idle []storage.L
 		}
 	}
 	return idle
+}
+
+func find(ctx context.Context, root storage.FS) (_ []storage.Location, err error) {
+	defer panics.Catch(&err)
+	return hivesync.Find(ctx, root)
 }
 
 func messageOf(err error) string {
@@ -189,11 +195,7 @@ func (w *Watcher) publish(location storage.Location, s status) {
 }
 
 func (w *Watcher) sync(ctx context.Context, location storage.Location, s *status) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause) // one table's files must not end the server
-		}
-	}()
+	defer panics.Catch(&err)
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	if s.table == nil {

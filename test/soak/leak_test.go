@@ -81,10 +81,11 @@ func TestNoLeaks(t *testing.T) {
 		cancel()
 		samples = append(samples, usageOf(t, server))
 	}
-	l.finish()
+	l.awaitProgress()
+	l.stop()
 	// The first fifth warms up.
 	early, late := median(samples[count/5:2*count/5]), median(samples[4*count/5:])
-	t.Logf("%v with %d further connections; second fifth: %v; last fifth: %v", *leakTime, 4*visits, early, late)
+	t.Logf("%v with %d calls and %d further connections; second fifth: %v; last fifth: %v", *leakTime, len(l.ops), 4*visits, early, late)
 	if late.heap > early.heap+8<<20 || late.goroutines > early.goroutines+10 || late.descriptors > early.descriptors+10 {
 		t.Errorf("the server grows: %v", samples)
 	}

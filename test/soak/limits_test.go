@@ -77,7 +77,10 @@ func TestManyLargeRequestsAtOnce(t *testing.T) {
 	skipIfShort(t)
 	const clients, size = 40, 90 << 20
 	server := peers.StartSkep(t)
-	request := encodeCall("get_database", struct{ Name, Padding string }{"default", strings.Repeat("x", size)})
+	request := encodeCall("get_database", struct {
+		Name    string
+		Padding string `thrift:"60"`
+	}{"default", strings.Repeat("x", size)})
 	replies := make([]string, clients)
 	start := time.Now()
 	var sending sync.WaitGroup
@@ -97,6 +100,6 @@ func TestManyLargeRequestsAtOnce(t *testing.T) {
 		clients, humanize.IBytes(size), served, time.Since(start).Round(100*time.Millisecond), humanize.IBytes(uint64(peak)))
 	// On a busy machine some wait too long, or seem to have stalled.
 	if served < clients/2 || peak > maxMemory {
-		t.Errorf("want more served, in less memory:\n%s", all)
+		t.Errorf("want more served, in less memory:\n%.4000q", all)
 	}
 }

@@ -109,7 +109,7 @@ func (l *load) useCollection(ctx context.Context, r *rand.Rand) {
 	}
 	way := c.reads[r.IntN(len(c.reads))]
 	var found entries
-	for range 1 + r.IntN(3) {
+	for range 1 + r.IntN(4) {
 		var err error
 		if found, err = l.read(ctx, reader, c, way, names); err != nil {
 			break

@@ -29,7 +29,7 @@ import (
 
 var (
 	seed     = flag.Uint64("seed", 1, "seed of the load and of the order of faults")
-	rounds   = flag.Int("rounds", 5, "how often each fault strikes; once with -short")
+	rounds   = flag.Int("rounds", 10, "how often each fault strikes; once with -short")
 	leakTime = flag.Duration("leak", 10*time.Minute, "how long TestNoLeaks runs")
 )
 

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/internal/storage"
 )
 
@@ -126,7 +127,7 @@ func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 	reads, ctx := errgroup.WithContext(f.ctx)
 	reads.SetLimit(parallelism)
 	for at := 0; at < remote; at += rangeSize {
-		reads.Go(func() error { return f.readRange(ctx, p[at:min(at+rangeSize, remote)], offset+int64(at)) })
+		reads.Go(panics.Caught(func() error { return f.readRange(ctx, p[at:min(at+rangeSize, remote)], offset+int64(at)) }))
 	}
 	if err := reads.Wait(); err != nil {
 		return 0, f.tree.explain("read", f.name, err)

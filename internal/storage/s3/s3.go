@@ -22,6 +22,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/internal/storage"
 )
 
@@ -253,7 +254,7 @@ func (t *tree) RemoveAll(ctx context.Context, dir string) error {
 				keys = append(keys, types.ObjectIdentifier{Key: o.Key})
 			}
 			for chunk := range slices.Chunk(keys, pageSize) {
-				deletes.Go(func() error { return t.delete(ctx, chunk) })
+				deletes.Go(panics.Caught(func() error { return t.delete(ctx, chunk) }))
 			}
 			keys = nil
 		})
