@@ -13,16 +13,16 @@ import (
 )
 
 // load writes rows of which most are in two partitions, in turn, and returns them as lines.
-func load(t *testing.T, w *Writer, from, to int64) (lines []string) {
-	r := rand.New(rand.NewPCG(uint64(from), 0))
+func load(t *testing.T, w *Writer, n int64) (lines []string) {
+	r := rand.New(rand.NewPCG(1, 0))
 	var rows []row
-	for id := from; id < to; id++ {
+	for id := range n {
 		part := fmt.Sprint(id % 2)
 		if id%50 == 0 {
 			part = "thin"
 		}
 		rows = append(rows, row{id, part, 1, fmt.Sprint(r.Int64())})
-		lines = append(lines, fmt.Sprintf("%d|%s|1|%s", id, part, rows[id-from].V))
+		lines = append(lines, fmt.Sprintf("%d|%s|1|%s", id, part, rows[id].V))
 	}
 	for part := range slices.Chunk(rows, 700) {
 		check(t, Write(t.Context(), w, part))
@@ -46,7 +46,7 @@ func TestALoadSpillsAsParquet(t *testing.T) {
 			want = nil
 		}
 		w := f.open()
-		want = append(want, load(t, w, 0, 20_000)...)
+		want = append(want, load(t, w, 20_000)...)
 		for _, p := range w.rows.pieces[:w.rows.spilled] {
 			if p.partition != "part=thin" {
 				t.Fatalf("rows of partition %s have spilled as they are", p.partition)
@@ -77,7 +77,7 @@ func TestALoadGivesAFileAPartitionHoweverItIsAskedToSort(t *testing.T) {
 			"write.operation": "bulk_insert", "write.sort.memory": "1", "write.bulk_insert.sort_input": value, "write.bulk_insert.shuffle_input": value,
 		}))
 		w := f.open()
-		load(t, w, 0, 40_000)
+		load(t, w, 40_000)
 		if len(w.rows.drafts) == 0 || w.rows.memory > mebibyte {
 			t.Errorf("%d bytes are in memory", w.rows.memory)
 		}
@@ -90,7 +90,7 @@ func TestALoadGivesAFileAPartitionHoweverItIsAskedToSort(t *testing.T) {
 func TestDraftsFollowNewColumns(t *testing.T) {
 	f := newFixture(t, Options{Operation: BulkInsert, BufferMemory: 20_000})
 	w := f.open()
-	want := load(t, w, 0, 2000)
+	want := load(t, w, 2000)
 	for i := range want {
 		want[i] += "|NULL"
 	}
@@ -117,7 +117,7 @@ func TestDraftsOutlastAFailedCommitAndTheirKeysAreFound(t *testing.T) {
 		}
 		return nil
 	}), f.opts))(t)
-	want := load(t, w, 0, 2000)
+	want := load(t, w, 2000)
 	if _, err := w.Commit(t.Context()); !errors.Is(err, errInjected) {
 		t.Fatalf("the commit gave %v", err)
 	}

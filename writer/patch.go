@@ -35,7 +35,7 @@ func (a *attempt) patch(ctx context.Context, t *task, set *merge.Set, file *data
 	}()
 	old, err := parquetfile.Open(stored, stored.Size())
 	if err != nil || !file.CanPatch(old) {
-		return nil, false, nil //nolint:nilerr // the other way names what is wrong with the file
+		return nil, false, nil // the other way names what is wrong with the file
 	}
 	edits, by, err := a.findEdits(ctx, old, set)
 	if err != nil {

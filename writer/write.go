@@ -51,6 +51,7 @@ func Write[T any](ctx context.Context, w *Writer, rows []T, opts ...WriteOption)
 	}
 	defer structBatches.Put(b)
 	b.Reset()
+	b.Schema = structs.Schema() // comments may differ
 	if err := structs.Append(b, rows); err != nil {
 		return fmt.Errorf("write to %s: %w", w.name, err)
 	}

@@ -266,3 +266,28 @@ func TestPatchRefusesDamage(t *testing.T) {
 		}
 	}
 }
+
+func TestCopyGroupAddsTheOtherColumns(t *testing.T) {
+	want := batchtest.Random(rand.New(rand.NewPCG(4, 1)), batchtest.Schema(t, allTypes), 900)
+	var halves [2]batch.Batch
+	for i, v := range want.Columns {
+		half := &halves[i%2]
+		half.Schema, half.Columns = append(half.Schema, want.Schema[i]), append(half.Columns, v)
+	}
+	f := open(t, encode(t, Options{RowGroupSize: 20_000}, inSteps(&halves[1], 100)...))
+	var out bytes.Buffer
+	w, from := must(NewWriter(&out, want.Schema, Options{}))(t), 0
+	w.Helpers = 3
+	for i, group := range f.RowGroups {
+		others := halves[0].Slice(from, from+int(group.Rows))
+		if err := w.CopyGroup(f, i, func(yield func(*batch.Batch, error) bool) { yield(others, nil) }); err != nil {
+			t.Fatal(err)
+		}
+		from += others.Len()
+	}
+	if err := w.Close(); err != nil || len(f.RowGroups) < 2 {
+		t.Fatalf("%d row groups: %v", len(f.RowGroups), err)
+	}
+	sameRows(t, want, decode(t, out.Bytes()))
+	checkChunks(t, out.Bytes(), want)
+}
