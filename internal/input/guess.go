@@ -136,7 +136,6 @@ func (g *guess) observeText(text string, at spot) {
 	}
 	switch text = strings.TrimSpace(text); {
 	case isNullWord(text):
-	case g.observeMoment(text, at), g.observeNumber(text, at):
 	case isMissingWord(text):
 		g.isMarkedMissing = true
 		g.odd.keepFirst(text, at)
@@ -146,6 +145,7 @@ func (g *guess) observeText(text string, at spot) {
 		g.kinds |= yeses
 	case strings.EqualFold(text, "no"):
 		g.kinds |= noes
+	case g.observeMoment(text, at), g.observeNumber(text, at):
 	case isNonFinite(text):
 		g.kinds |= nonFinites
 	default:

@@ -88,9 +88,17 @@ func (m *moment) readDate(text string) {
 		if m.monthFirst, ok = daysOf(year, first, second); ok {
 			m.orders |= MonthFirst
 		}
-	} else if day, ok := parseAny(dateLayouts, text); ok {
-		m.setDate(day.Unix() / secondsPerDay)
+	} else if hasYear(text) {
+		if day, ok := parseAny(dateLayouts, text); ok {
+			m.setDate(day.Unix() / secondsPerDay)
+		}
 	}
+}
+
+// hasYear spares most words and numbers the layouts, which are slow to fail.
+func hasYear(text string) bool {
+	const year = len("yyyy")
+	return len(text) >= len("yyyy-m-d") && (isDigits(text[:year]) || isDigits(text[len(text)-year:]))
 }
 
 // cutNumericDate returns the parts of a date such as 3/4/2027, 03.04.2027 or 03-04-2027.
