@@ -39,7 +39,7 @@ func (f *fixture) setProperties(changes map[string]string) {
 	f.t.Helper()
 	properties := f.table().Config.Properties
 	maps.Copy(properties, changes)
-	check(f.t, f.files.WriteFile(f.t.Context(), hudi.PropertiesFile, must(hudi.EncodeConfig(properties))(f.t)))
+	check(f.t, f.files.WriteFile(f.t.Context(), hudi.PropertiesFile, hudi.EncodeConfig(properties)))
 }
 
 // disown makes the table look like another engine's, and the options those of a writer who knows nothing of it.

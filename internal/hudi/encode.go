@@ -1,15 +1,15 @@
 package hudi
 
 import (
-	"bytes"
 	"cmp"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"reflect"
 	"slices"
 	"strconv"
-
-	"github.com/magiconair/properties"
+	"strings"
+	"unicode/utf16"
 
 	"github.com/skep-lake/skep/internal/avro"
 )
@@ -36,17 +36,29 @@ func AvroName(t reflect.Type, field string) string {
 func EncodeBody[T any](body *T) ([]byte, error) { return avro.MarshalContainer(body, AvroName) }
 
 // EncodeConfig returns the text of hoodie.properties, with its checksum.
-func EncodeConfig(values map[string]string) ([]byte, error) {
+func EncodeConfig(values map[string]string) []byte {
 	values = maps.Clone(values)
 	values[PropChecksum] = strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(values[PropDatabase]+"."+values[PropName]))), 10)
-	p := properties.NewProperties()
-	p.DisableExpansion, p.WriteSeparator = true, "="
+	var text []byte
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if _, _, err := p.Set(key, values[key]); err != nil {
-			return nil, err
+		text = append(appendProperty(text, key, " :=#!"), '=')
+		text = append(appendProperty(text, values[key], ""), '\n')
+	}
+	return text
+}
+
+// appendProperty escapes a key or a value as Java reads it. The library that parses properties takes
+// quadratic time to write them, which is seconds for the schema of a wide table.
+func appendProperty(dst []byte, text, special string) []byte {
+	for i, unit := range utf16.Encode([]rune(text)) {
+		switch c := byte(unit); {
+		case unit < ' ' || unit > '~':
+			dst = fmt.Appendf(dst, `\u%04x`, unit)
+		case c == '\\' || c == ' ' && i == 0 || strings.IndexByte(special, c) >= 0:
+			dst = append(dst, '\\', c)
+		default:
+			dst = append(dst, c)
 		}
 	}
-	var text bytes.Buffer
-	_, err := p.Write(&text, properties.ISO_8859_1)
-	return text.Bytes(), err
+	return dst
 }

@@ -3,6 +3,7 @@ package hudi_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -107,6 +108,17 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 	}
 	if err == nil || !strings.Contains(err.Error(), ".hoodie/1.commit") {
 		t.Errorf("a damaged commit: %v", err)
+	}
+}
+
+func TestPropertiesComeBackAsTheyWere(t *testing.T) {
+	values := map[string]string{hudi.PropName: "é学生", hudi.PropVersion: "6", "a b:=#": " x\\n\n\t=${y} "}
+	config, err := hudi.ParseConfig(hudi.EncodeConfig(values))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if delete(config.Properties, hudi.PropChecksum); !maps.Equal(config.Properties, values) {
+		t.Errorf("got %q", config.Properties)
 	}
 }
 

@@ -141,14 +141,10 @@ func (t *Table) Create(ctx context.Context, properties map[string]string) error 
 	if err := t.CheckVacant(ctx); err != nil {
 		return err
 	}
-	text, err := hudi.EncodeConfig(properties)
-	if err != nil {
-		return err
-	}
 	if _, err := hudi.Each(ctx, []string{markersDir, hudi.MetaDir + "/archived"}, discard(t.FS.MkdirAll)); err != nil {
 		return err
 	}
-	return writeOnce(ctx, t.FS, hudi.PropertiesFile, text)
+	return writeOnce(ctx, t.FS, hudi.PropertiesFile, hudi.EncodeConfig(properties))
 }
 
 // discard fits a function without a result to hudi.Each.
@@ -229,11 +225,7 @@ func (l *Locked) Reload(ctx context.Context) error {
 func (l *Locked) SetProperties(ctx context.Context, changes map[string]string) error {
 	properties := maps.Clone(l.Config.Properties)
 	maps.Copy(properties, changes)
-	text, err := hudi.EncodeConfig(properties)
-	if err == nil {
-		err = l.FS.WriteFile(ctx, hudi.PropertiesFile, text)
-	}
-	if err != nil {
+	if err := l.FS.WriteFile(ctx, hudi.PropertiesFile, hudi.EncodeConfig(properties)); err != nil {
 		return err
 	}
 	return l.Reload(ctx)
