@@ -88,3 +88,28 @@ func TestATableWhoseCommitsGiveNoSchemaHasThatOfItsFiles(t *testing.T) {
 		same(t, "rows", read(t, open(t, dir), reader.Query{}), []string{"1|a|2|2"})
 	}
 }
+
+func TestDroppingOrOverwritingMendsAPartitionRemovedByHand(t *testing.T) {
+	for _, operation := range []writer.Operation{"", writer.InsertOverwrite, writer.InsertOverwriteTable} {
+		for _, gone := range []string{"a", "b"} { // of an earlier commit, and of the last
+			dir, kept := t.TempDir(), map[string]string{"a": "2|b|1|1", "b": "1|a|1|1"}[gone]
+			w := newWriter(t, dir, writer.Options{})
+			commit(t, w, item{1, "a", 1, 1})
+			commit(t, w, item{2, "b", 1, 1})
+			check(t, os.RemoveAll(filepath.Join(dir, "part="+gone)))
+			w, want := newWriter(t, dir, writer.Options{Operation: operation}), []string{kept}
+			if operation == "" {
+				must(w.DropPartitions(t.Context(), "part="+gone))(t)
+			} else {
+				row := item{3, gone, 1, 1}
+				if want = append(want, row.String()); operation == writer.InsertOverwriteTable {
+					want = want[1:]
+				}
+				commit(t, w, row)
+			}
+			same(t, string(operation), sorted(read(t, open(t, dir), reader.Query{})), want)
+			commit(t, newWriter(t, dir, writer.Options{}), item{4, gone, 1, 1})
+			same(t, string(operation), sorted(read(t, open(t, dir), reader.Query{})), append(want, item{4, gone, 1, 1}.String()))
+		}
+	}
+}

@@ -27,27 +27,12 @@ func everywhere(ctx context.Context, table *hudi.Table, view func() (*hudi.View,
 	if err != nil {
 		return nil, nil, err
 	}
-	vanished, err := listVanished(ctx, v, prune, listed)
-	return append(listed, vanished...), func(g hudi.GroupID) bool { return prune.mayHold(g.Partition) }, err
-}
-
-// listVanished lists the partitions in which commits have left rows and that a walk did not come upon.
-func listVanished(ctx context.Context, view *hudi.View, prune pruner, walked []hudi.Partition) ([]hudi.Partition, error) {
-	var vanished []string
 	roots := prune.roots()
-	for _, dir := range view.WrittenPartitions() {
-		_, found := slices.BinarySearchFunc(walked, dir, func(p hudi.Partition, dir string) int { return strings.Compare(p.Path, dir) })
+	listed, err = v.WithVanished(ctx, listed, func(dir string) bool {
 		isBelow := func(root string) bool { return root == "" || root == dir || strings.HasPrefix(dir, root+"/") }
-		if found || !slices.ContainsFunc(roots, isBelow) || !prune.mayHold(dir) {
-			continue
-		}
-		if live, err := view.SlicesIn(ctx, hudi.Partition{Path: dir}); err != nil {
-			return nil, err
-		} else if len(live) > 0 {
-			vanished = append(vanished, dir)
-		}
-	}
-	return hudi.Each(ctx, vanished, view.Table.ListPartition)
+		return slices.ContainsFunc(roots, isBelow) && prune.mayHold(dir)
+	})
+	return listed, func(g hudi.GroupID) bool { return prune.mayHold(g.Partition) }, err
 }
 
 // planInParts plans a snapshot or a range. With a limit it begins with some partitions of the last

@@ -86,10 +86,10 @@ func (w *Writer) DropPartitions(ctx context.Context, partitions ...string) (Resu
 		if !keygen.IsSafePath(partition) {
 			return Result{}, fmt.Errorf("%q is not the path of a partition", partition)
 		}
-		if _, err := w.table.FS.Stat(ctx, partition+"/"+hudi.PartitionMarker); errors.Is(err, fs.ErrNotExist) {
-			return Result{}, fmt.Errorf("table %s has no partition with the path %q: name its folder in %s", w.name, partition, w.Location())
-		} else if err != nil {
+		if found, err := w.hasPartition(ctx, partition); err != nil {
 			return Result{}, err
+		} else if !found {
+			return Result{}, fmt.Errorf("table %s has no partition with the path %q: name its folder in %s", w.name, partition, w.Location())
 		}
 	}
 	opts := w.opts
@@ -99,6 +99,19 @@ func (w *Writer) DropPartitions(ctx context.Context, partitions ...string) (Resu
 		return result, err
 	}
 	return result, w.follow(ctx)
+}
+
+// hasPartition also knows one whose folder was removed by hand, which readers refuse until it is dropped.
+func (w *Writer) hasPartition(ctx context.Context, partition string) (bool, error) {
+	if _, err := w.table.FS.Stat(ctx, partition+"/"+hudi.PartitionMarker); !errors.Is(err, fs.ErrNotExist) {
+		return err == nil, err
+	}
+	table, err := w.table.Load(ctx)
+	if err != nil {
+		return false, err
+	}
+	view, err := table.ScanView(ctx, "")
+	return err == nil && slices.Contains(view.WrittenPartitions(), partition), err
 }
 
 // commit tries until there is no conflict. A second try keeps the lock throughout, so that it cannot

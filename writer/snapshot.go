@@ -95,6 +95,9 @@ func (s *snapshot) listAll(ctx context.Context) error {
 		return nil
 	}
 	partitions, err := s.view.Table.Walk(ctx, []string{""}, nil)
+	if err == nil {
+		partitions, err = s.view.WithVanished(ctx, partitions, func(string) bool { return true })
+	}
 	for _, p := range partitions {
 		if s.slices[p.Path], err = s.view.SlicesIn(ctx, p); err != nil {
 			delete(s.slices, p.Path)

@@ -24,13 +24,18 @@ type listed struct {
 	files map[string][]File
 }
 
+// listedBy takes the latest commit first.
 func listedBy(instants []Instant, commits []*CommitMetadata) listed {
 	l := listed{map[string]map[string]bool{}, map[string][]File{}}
+	// A drop or an overwrite names only the groups that it could find, and does away with the others too.
+	cleared, allCleared := map[string]bool{}, false
 	for i, commit := range commits {
 		groups := map[string]bool{}
 		for partition, stats := range commit.WriteStats {
 			for _, stat := range stats {
-				groups[stat.FileID] = true
+				if groups[stat.FileID] = true; allCleared || cleared[partition] {
+					continue
+				}
 				if stat.NumWrites+stat.NumDeletes > 0 {
 					l.add(partition, stat.Path, stat.FileSize)
 				}
@@ -39,7 +44,10 @@ func listedBy(instants []Instant, commits []*CommitMetadata) listed {
 				}
 			}
 		}
-		if len(groups) > 0 {
+		for partition := range commit.Replaced {
+			cleared[partition] = cleared[partition] || commit.Operation == OpDeletePartition || commit.Operation == OpInsertOverwrite
+		}
+		if allCleared = allCleared || commit.Operation == OpInsertOverwriteTable; len(groups) > 0 {
 			l.groups[instants[i].Time] = groups
 		}
 	}
@@ -55,6 +63,28 @@ func (l listed) add(partition, name string, size int64) {
 
 // WrittenPartitions returns, in order, the partitions in which the commits that the view has read put rows.
 func (v *View) WrittenPartitions() []string { return slices.Sorted(maps.Keys(v.listed().files)) }
+
+// WithVanished adds to the result of a Walk the wanted partitions in which commits have left rows, and
+// that it did not come upon.
+func (v *View) WithVanished(ctx context.Context, walked []Partition, wanted func(dir string) bool) ([]Partition, error) {
+	var vanished []string
+	for _, dir := range v.WrittenPartitions() {
+		_, found := slices.BinarySearchFunc(walked, dir, func(p Partition, dir string) int { return strings.Compare(p.Path, dir) })
+		if found || !wanted(dir) {
+			continue
+		}
+		if live, err := v.SlicesIn(ctx, Partition{Path: dir}); err != nil {
+			return nil, err
+		} else if len(live) > 0 {
+			vanished = append(vanished, dir)
+		}
+	}
+	listed, err := Each(ctx, vanished, v.Table.ListPartition)
+	if err != nil {
+		return nil, err
+	}
+	return append(walked, listed...), nil
+}
 
 // withMissing adds the files that commits list and a listing lacks. Write tokens are not compared, as
 // Flink renames files within a commit.
