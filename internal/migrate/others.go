@@ -48,12 +48,12 @@ func (s set[T]) reconcile(ctx context.Context, p *pass, want, have []T) error {
 	for name, object := range unmatched {
 		extras = append(extras, func() error { return p.fixOne(s.kind, extra, name, func() error { return s.drop(object) }) })
 	}
-	for _, fixes := range [][]func() error{early, late, extras} {
-		if err := each(ctx, p.Parallel, fixes, func(_ context.Context, fix func() error) error { return fix() }); err != nil {
-			return err
-		}
+	run := func(_ context.Context, fix func() error) error { return fix() }
+	if err := each(ctx, p.Parallel, early, run); err != nil {
+		return err
 	}
-	return nil
+	// Hive 2.3 fails foreign keys to one table that are added at once.
+	return each(ctx, 1, slices.Concat(late, extras), run)
 }
 
 func (s set[T]) replace(old, object T) error {
