@@ -35,16 +35,17 @@ type load struct {
 	// firstEvent is the id of the last event before the load.
 	firstEvent int64
 	// A name is given up after a drop with an unknown outcome, so that its event can be told.
-	generations              [3][slots]atomic.Int64
-	values, changed, granted atomic.Int64
-	cancel                   context.CancelFunc
-	running                  sync.WaitGroup
+	generations                       [3][slots]atomic.Int64
+	values, changed, granted, renames atomic.Int64
+	cancel                            context.CancelFunc
+	running                           sync.WaitGroup
 }
 
 func startLoad(t *testing.T, replicas []client) *load {
 	fill(t, replicas[0])
-	l := &load{t: t, replicas: replicas, firstEvent: must(replicas[0].LastEventID(t.Context()))(t)}
-	l.began = time.Now()
+	l := &load{t: t, replicas: replicas}
+	l.makeRenamed()
+	l.firstEvent, l.began = must(replicas[0].LastEventID(t.Context()))(t), time.Now()
 	var ctx context.Context
 	ctx, l.cancel = context.WithCancel(t.Context())
 	t.Cleanup(l.stop)
@@ -52,7 +53,7 @@ func startLoad(t *testing.T, replicas []client) *load {
 	for i := range lockers {
 		turns = append(turns, func(ctx context.Context, r *rand.Rand) { l.useLock(ctx, r, strconv.Itoa(i)) })
 	}
-	turns = append(turns, func(ctx context.Context, r *rand.Rand) { _, _ = l.poll(ctx, l.any(r)) })
+	turns = append(turns, l.rename, func(ctx context.Context, r *rand.Rand) { _, _ = l.poll(ctx, l.any(r)) })
 	for i, turn := range turns {
 		r := rand.New(rand.NewPCG(*seed, uint64(i)))
 		l.running.Go(func() {
@@ -94,6 +95,8 @@ func outcomeOf(err error) outcome {
 	return done
 }
 
+func (l *load) newValue() string { return fmt.Sprintf("value%d_", l.values.Add(1)) }
+
 func (l *load) name(kind, slot int) string {
 	return fmt.Sprintf("%s_%d_%d", collections[kind].name, slot, l.generations[kind][slot].Load())
 }
@@ -118,7 +121,7 @@ func (l *load) useCollection(ctx context.Context, r *rand.Rand) {
 	o := op{collection: c.name, verb: []verb{create, alter, swap, drop}[r.IntN(4)], name: names[0], expected: found[names[0]]}
 	if change := c.changes[o.verb]; change != nil && (o.verb != swap || o.expected != "") {
 		if o.verb != drop {
-			o.value = fmt.Sprintf("value%d_", l.values.Add(1))
+			o.value = l.newValue()
 		}
 		o.start = l.now()
 		o.outcome, _ = timed(ctx, func(ctx context.Context) (outcome, error) { return outcomeOf(change(ctx, l.any(r), o)), nil })
@@ -213,6 +216,7 @@ func (l *load) poll(ctx context.Context, replica client) (found int, err error) 
 func (l *load) finish() {
 	t := l.t
 	l.stop()
+	l.checkRenamed()
 	for _, replica := range l.replicas {
 		for kind, c := range collections {
 			for _, way := range c.reads {
@@ -241,6 +245,6 @@ func (l *load) finish() {
 	for _, o := range l.ops {
 		counts[o.outcome]++
 	}
-	t.Logf("seed %d, %v: %d calls checked, with %d changes made, %d refused and %d of unknown outcome; %d grants of the lock; %d events",
-		*seed, l.now().Round(time.Second), len(l.ops), l.changed.Load(), counts[refused], counts[unknown], l.granted.Load(), len(l.events))
+	t.Logf("seed %d, %v: %d calls checked, with %d changes made, %d refused and %d of unknown outcome; %d grants of the lock; %d renames; %d events",
+		*seed, l.now().Round(time.Second), len(l.ops), l.changed.Load(), counts[refused], counts[unknown], l.granted.Load(), l.renames.Load(), len(l.events))
 }

@@ -174,9 +174,9 @@ func TestReplicasUnderFaults(t *testing.T) {
 
 // awaitProgress keeps a history from passing because nothing happened in it.
 func (l *load) awaitProgress() {
-	changed, granted := l.changed.Load(), l.granted.Load()
-	eventually(l.t, "the load to make changes and take the lock", func(context.Context) error {
-		if l.changed.Load() < changed+20 || l.granted.Load() < granted+2 {
+	changed, granted, renames := l.changed.Load(), l.granted.Load(), l.renames.Load()
+	eventually(l.t, "the load to make changes, take the lock and rename", func(context.Context) error {
+		if l.changed.Load() < changed+20 || l.granted.Load() < granted+2 || l.renames.Load() == renames {
 			return errors.New("too few")
 		}
 		return nil
