@@ -85,7 +85,7 @@ func (s *Service) finishAbandonedWork(ctx context.Context) {
 // finishWork does recorded work unless somebody else has. fresh says that it was recorded a moment ago,
 // so that the files need no second look.
 func (s *Service) finishWork(ctx context.Context, id int64, fresh bool) error {
-	return s.store.FinishWork(ctx, id, func(body []byte) error {
+	return s.store.FinishWork(ctx, id, func(ctx context.Context, body []byte) error {
 		var w work
 		if err := wire.Decode(string(body), &w); err != nil {
 			return err

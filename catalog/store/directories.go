@@ -87,7 +87,7 @@ func (tx *Tx) WorkOnFailure(body []byte) (id int64, err error) {
 }
 
 // FinishWork waits for whoever is at the work and, if it is still on record, has do finish it.
-func (s *Store) FinishWork(ctx context.Context, id int64, do func(body []byte) error) error {
+func (s *Store) FinishWork(ctx context.Context, id int64, do func(ctx context.Context, body []byte) error) error {
 	return s.Update(ctx, func(tx *Tx) error {
 		tx.holdFast()
 		// Losing this commit only repeats the work, and any later change makes it durable.
@@ -96,6 +96,6 @@ func (s *Store) FinishWork(ctx context.Context, id int64, do func(body []byte) e
 		if err != nil || len(bodies) == 0 {
 			return err
 		}
-		return do(bodies[0])
+		return do(tx.Context(), bodies[0])
 	})
 }

@@ -57,6 +57,21 @@ func TestSilence(t *testing.T) {
 			t.Error("its commit was acknowledged")
 		}
 	})
+	run("work on files stops when its lock is lost", func(t *testing.T, ctx context.Context, proxy *proxytest.Proxy, far, _ *Store) {
+		var id int64
+		check(t, far.Update(ctx, func(tx *Tx) error {
+			id = tx.WorkOnCommit([]byte("work"))
+			return nil
+		}))
+		err := far.FinishWork(ctx, id, func(work context.Context, _ []byte) error {
+			proxy.Cut()
+			<-work.Done()
+			return work.Err()
+		})
+		if !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
+		}
+	})
 	run("a busy transaction and one that waits for it both last", func(t *testing.T, ctx context.Context, _ *proxytest.Proxy, far, near *Store) {
 		waited := make(chan error, 1)
 		check(t, far.Update(ctx, func(tx *Tx) error {

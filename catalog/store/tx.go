@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -28,6 +29,9 @@ type Tx struct {
 	events []*Change
 	// reached is set once PostgreSQL has answered.
 	reached bool
+	// held and letGo are set by holdFast.
+	held    context.Context
+	letGo   context.CancelCauseFunc
 	pending []Work
 	touched []string
 }
@@ -70,7 +74,9 @@ func (tx *Tx) run(change func(*Tx) error) error {
 	defer func() {
 		defer talk(tx.conn).Unlock()
 		tx.pulse.Stop()
-		tx.pulse = nil
+		if tx.pulse = nil; tx.letGo != nil {
+			tx.letGo(nil)
+		}
 	}()
 	if err := change(tx); err != nil {
 		return err
@@ -84,17 +90,29 @@ func (tx *Tx) run(change func(*Tx) error) error {
 
 func (tx *Tx) beat() {
 	defer talk(tx.conn).Unlock()
-	if tx.pulse != nil && tx.conn.Ping(tx.ctx) == nil { // a failure shows in the next statement
+	if tx.pulse == nil {
+		return
+	}
+	// In any case a failure shows in the next statement.
+	if err := tx.conn.Ping(tx.ctx); err == nil {
 		tx.pulse.Reset(pulseInterval)
+	} else if tx.letGo != nil {
+		tx.letGo(err)
 	}
 }
 
 // holdFast lets the transaction keep its locks through any silence. It comes before directories are moved
 // or deleted, which a frozen server would go on doing when it woke.
-func (tx *Tx) holdFast() { tx.exec(`SET LOCAL idle_in_transaction_session_timeout = 0`) }
+func (tx *Tx) holdFast() {
+	tx.exec(`SET LOCAL idle_in_transaction_session_timeout = 0`)
+	defer talk(tx.conn).Unlock()
+	if tx.held == nil {
+		tx.held, tx.letGo = context.WithCancelCause(tx.ctx)
+	}
+}
 
-// Context returns the context that the transaction began with.
-func (tx *Tx) Context() context.Context { return tx.ctx }
+// Context is for work on files. Once some is on record, it also ends if the transaction loses its locks.
+func (tx *Tx) Context() context.Context { return cmp.Or(tx.held, tx.ctx) }
 
 // exec queues a statement. A callback set on the result runs during Flush.
 func (tx *Tx) exec(sql string, args ...any) *pgx.QueuedQuery { return tx.queue.Queue(sql, args...) }
