@@ -4,6 +4,7 @@
 
 TESTFLAGS ?=
 FUZZTIME ?= 30s
+FUZZDIRS ?= .
 GOLANGCI_LINT ?= golangci-lint
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -28,7 +29,7 @@ soak: postgres
 
 # Each fuzz target in turn. A find is saved under its package's testdata/fuzz, where it becomes a test.
 fuzz:
-	set -e; grep -ro --include '*_test.go' '^func Fuzz[A-Za-z]*' . | sort | while IFS=: read -r file target; do \
+	set -e; grep -ro --include '*_test.go' '^func Fuzz[A-Za-z]*' $(FUZZDIRS) | sort | while IFS=: read -r file target; do \
 	  echo "$${file%/*} $${target#func }"; \
 	  go test -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) $${file%/*}; \
 	done
