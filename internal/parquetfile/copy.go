@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -271,7 +272,10 @@ func (f *File) openChunks(group int) (*chunkLoader, error) {
 		all = append(all, &l.windows[i])
 	}
 	var err error
-	if !f.source.local {
+	if f.source.local {
+		largest := slices.MaxFunc(all, func(a, b *window) int { return cmp.Compare(a.remaining(), b.remaining()) })
+		l.buf = padded(l.buf, int(largest.remaining()))
+	} else {
 		*l.fetched, err = f.source.prefetch(all, *l.fetched)
 	}
 	return l, err

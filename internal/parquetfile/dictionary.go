@@ -44,6 +44,15 @@ func (d *dictionary) rehash(size int) {
 	}
 }
 
+// expect makes room in an empty dictionary for the values of another.
+func (d *dictionary) expect(like *batch.Vector) {
+	v := &d.values
+	v.Ints, v.Floats = grow(v.Ints, len(like.Ints)), grow(v.Floats, len(like.Floats))
+	v.Spans, v.Data = grow(v.Spans, len(like.Spans)), grow(v.Data, len(like.Data))
+	d.keys = grow(d.keys, like.Len())
+	d.rehash(max(len(d.slots), 4<<bits.Len(uint(min(like.Len(), maxDictionaryValues-1)))))
+}
+
 // find returns the slot that has a key, or the empty one where it belongs. Fibonacci hashing spreads a
 // run of numbers with hardly a collision.
 func (d *dictionary) find(key uint64) *int32 {

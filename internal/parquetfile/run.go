@@ -159,6 +159,9 @@ func (c *columnWriter) writeRun(r *run, scratch *batch.Vector) error {
 func (c *columnWriter) renumber(r *run) bool {
 	all, out := extend(c.indexes, len(r.indexes))
 	moved := r.lookup.moved
+	if len(c.dictionary.keys) == 0 && !r.isPlain {
+		c.dictionary.expect(r.lookup.values)
+	}
 	for i, index := range r.indexes {
 		if uint(uint32(index)) >= uint(len(moved)) {
 			return false
