@@ -169,3 +169,14 @@ func TestAWriterThatStalledPastItsHeartbeatFinishesNoMoreFiles(t *testing.T) {
 		f.assertTidy()
 	})
 }
+
+func TestAWriterWhoseLeaseHasEndedLeavesThePropertiesAlone(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.put([]row{{1, "a", 1, "x"}})
+	var lease lapsing
+	locked := must(commit.New(f.files, commit.Options{Locks: []lock.Provider{lease.take}}).Lock(t.Context()))(t)
+	defer locked.Unlock(t.Context())
+	lease.lapsed.Store(true)
+	wantError(t, locked.SetProperties(t.Context(), map[string]string{"stale": "true"}), lock.ErrLost.Error())
+	same(t, "the property", f.table().Config.Properties["stale"], "")
+}

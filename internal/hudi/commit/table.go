@@ -223,6 +223,9 @@ func (l *Locked) Reload(ctx context.Context) error {
 
 // SetProperties changes some of the table's properties, and reloads it.
 func (l *Locked) SetProperties(ctx context.Context, changes map[string]string) error {
+	if err := l.checkHeld(ctx); err != nil { // or it would undo the changes of the lock's next holder
+		return err
+	}
 	properties := maps.Clone(l.Config.Properties)
 	maps.Copy(properties, changes)
 	if err := l.FS.WriteFile(ctx, hudi.PropertiesFile, hudi.EncodeConfig(properties)); err != nil {
@@ -249,11 +252,15 @@ func (l *Locked) NextTime() (string, error) {
 
 // Publish writes the file of an instant's state. An error wraps fs.ErrExist if the file was there.
 func (l *Locked) Publish(ctx context.Context, instant hudi.Instant, body []byte) error {
-	if l.held == nil {
-		return fmt.Errorf("publish %s without the table lock: %w", instant.FileName(), fs.ErrInvalid)
-	}
-	if err := l.held.Check(ctx); err != nil {
+	if err := l.checkHeld(ctx); err != nil {
 		return err
 	}
 	return writeOnce(ctx, l.FS, l.InstantPath(instant), body)
+}
+
+func (l *Locked) checkHeld(ctx context.Context) error {
+	if l.held == nil {
+		return fmt.Errorf("change %s without the table lock: %w", l.FS.Root(), fs.ErrInvalid)
+	}
+	return l.held.Check(ctx)
 }
