@@ -154,7 +154,8 @@ func (a *attempt) updateIndex(t *task) {
 	if t.isNew() && len(t.written) == 1 && a.rows.rows <= maxIndexedLoad {
 		x.Track(t.slice.GroupID)
 	}
-	if group := x.Group(t.slice.GroupID); group == nil || a.indexChanges(t, group) != nil {
+	// A new base file lacks the keys that the index has as deleted.
+	if group := x.Group(t.slice.GroupID); group == nil || t.rewrite && group.HasDeleted || a.indexChanges(t, group) != nil {
 		for _, slice := range t.written {
 			x.Forget(slice.GroupID)
 		}
@@ -199,6 +200,23 @@ func (w *Writer) leaveIndex(ctx context.Context) {
 	if now, err := w.table.Load(ctx); err == nil && w.files.index.IsRecent(now.Timeline) {
 		w.saveIndex(ctx)
 	}
+}
+
+// purgeIndex takes the keys of deleted rows out of the stored index.
+func (w *Writer) purgeIndex(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.broken != nil {
+		return w.broken
+	}
+	now, err := w.table.Load(ctx)
+	if err == nil {
+		err = w.files.index.Purge(ctx, now)
+	}
+	if err != nil {
+		return fmt.Errorf("purge the index of %s: %w", w.name, err)
+	}
+	return nil
 }
 
 // orderingColumns are what decides between two versions of a row.

@@ -53,9 +53,13 @@ func (w *Writer) Cluster(ctx context.Context) ([]ServiceResult, error) {
 }
 
 // Clean rolls back what dead writers left, deletes the files in all partitions that are older than the
-// history to keep, and archives the timeline.
+// history to keep, archives the timeline, and takes the keys of deleted rows out of the stored index.
 func (w *Writer) Clean(ctx context.Context) ([]ServiceResult, error) {
-	return w.serve(ctx, Cleaning, false)
+	results, err := w.serve(ctx, Cleaning, false)
+	if _, isBehind := errors.AsType[*SyncError](err); err != nil && !isBehind {
+		return results, err
+	}
+	return results, cmp.Or(w.purgeIndex(ctx), err)
 }
 
 // Preview returns what Compact, Cluster or Clean would do now, without Outputs. It changes nothing.

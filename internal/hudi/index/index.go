@@ -19,6 +19,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -62,7 +63,7 @@ type Index struct {
 	budget spill.Budget
 
 	seen    *hudi.Timeline // the writes that it reflects; nil before Advance
-	anchor  anchor         // our last commit
+	anchor  anchor         // the last commit of a writer that has used it
 	unsaved int            // our commits since it was saved
 	saved   bool           // by us, since it was last loaded or reset
 
@@ -76,6 +77,8 @@ type Index struct {
 	numbers  uint64 // given out so far
 	runs     []*run // oldest first
 	fresh    memtable
+	// deadSince is when the runs began to hold keys that may have left the table; zero if they hold none.
+	deadSince time.Time
 }
 
 // New returns the index of the table at the root of files, whose keys are made of some fields. It reads
@@ -92,7 +95,7 @@ func (x *Index) Reset() {
 		r.free()
 	}
 	x.runs, x.fresh, x.numbers, x.complete, x.unsaved, x.saved = nil, memtable{}, 0, false, 0, false
-	x.groups, x.byNumber, x.unread = map[hudi.GroupID]*Group{}, map[uint64]*Group{}, map[string]bool{}
+	x.groups, x.byNumber, x.unread, x.deadSince = map[hudi.GroupID]*Group{}, map[uint64]*Group{}, map[string]bool{}, time.Time{}
 }
 
 // Close gives the memory back. A later Advance starts from what is stored.
@@ -138,6 +141,7 @@ func (x *Index) drop(id hudi.GroupID) {
 	if g := x.groups[id]; g != nil {
 		delete(x.byNumber, g.Number)
 		delete(x.groups, id)
+		x.noteDead()
 	}
 }
 
@@ -156,7 +160,9 @@ func (x *Index) Set(g *Group, keys *batch.Vector, state State) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	g.HasDeleted = g.HasDeleted || state == Deleted
-	g.Entries += int64(len(packed.places))
+	if g.Entries += int64(len(packed.places)); state == Gone {
+		x.noteDead()
+	}
 	if x.fresh.add(packed, g.Number, state); x.fresh.size < min(x.budget.Bytes/2, maxMemtable) {
 		return nil
 	}

@@ -67,6 +67,10 @@ func (x *Index) settle(ctx context.Context) error {
 	if stored > 2*wanted {
 		from = 0
 	}
+	return x.loadAndMerge(ctx, from)
+}
+
+func (x *Index) loadAndMerge(ctx context.Context, from int) error {
 	for _, r := range x.runs[from:] {
 		if err := r.load(ctx, x.files, x.spare()); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/lock"
@@ -43,6 +44,8 @@ type manifest struct {
 	Numbers  uint64
 	Runs     []runInfo
 	Inline   [][]byte // the runs without a file, in order
+
+	DeadSince time.Time
 }
 
 func (m *manifest) encode() ([]byte, error) {
@@ -77,6 +80,7 @@ func (x *Index) load(ctx context.Context, now *hudi.Table) bool {
 		return false
 	}
 	x.seen, x.complete, x.numbers, x.runs = seen, m.Complete, m.Numbers, runs
+	x.anchor, x.deadSince = m.Anchor, m.DeadSince
 	for _, partition := range m.Unread {
 		x.unread[partition] = true
 	}
@@ -116,15 +120,18 @@ func (x *Index) IsRecent(now *hudi.Timeline) bool {
 // fails, later writers have more to catch up with.
 func (x *Index) Save(ctx context.Context) error {
 	x.unsaved, x.saved = 0, true
-	err := x.save(ctx)
+	err := x.save(ctx, keepDead)
 	if errors.Is(err, ErrUnusable) {
 		x.Close()
 	}
 	return err
 }
 
-func (x *Index) save(ctx context.Context) error {
+func (x *Index) save(ctx context.Context, patience time.Duration) error {
 	if err := x.settle(ctx); err != nil {
+		return err
+	}
+	if err := x.dropDead(ctx, patience); err != nil {
 		return err
 	}
 	if _, err := hudi.Each(ctx, x.runs, x.upload); err != nil {
@@ -182,7 +189,7 @@ func (x *Index) upload(ctx context.Context, r *run) (_ *run, err error) {
 func (x *Index) manifest() *manifest {
 	m := &manifest{
 		Global: x.Global, Fields: x.fields, Anchor: x.anchor, Complete: x.complete, Unread: slices.Collect(maps.Keys(x.unread)),
-		Groups: slices.Collect(maps.Values(x.groups)), Numbers: x.numbers,
+		Groups: slices.Collect(maps.Values(x.groups)), Numbers: x.numbers, DeadSince: x.deadSince,
 	}
 	for _, instant := range x.seen.Instants {
 		if instant.Action.Writes() {
