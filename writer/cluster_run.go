@@ -28,7 +28,7 @@ func (c clustering) run(ctx context.Context, r *rewriting) (*hudi.CommitMetadata
 	}
 	firsts, jobs := make([]datafile.Target, len(c.groups)), make([]int, len(c.groups))
 	for i, group := range c.groups {
-		firsts[i], jobs[i] = r.newGroup(group[0].Partition), i
+		firsts[i], jobs[i] = r.newGroup(group), i
 	}
 	if err := r.txn.Mark(ctx, firsts); err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (c clustering) run(ctx context.Context, r *rewriting) (*hudi.CommitMetadata
 		if len(by) > 0 {
 			rows = sorted(rows, spill.NewSorter(r.format.Stored, by, budget))
 		}
-		written[i], err = r.fill(ctx, firsts[i], rows, c.target)
+		written[i], err = r.fill(ctx, firsts[i], c.groups[i], rows, c.target)
 		return err
 	})
 	body := commit.NewBody(hudi.OpCluster, r.schema.Avro, slices.Concat(written...))
@@ -52,8 +52,8 @@ func (c clustering) run(ctx context.Context, r *rewriting) (*hudi.CommitMetadata
 	return body, err
 }
 
-func (r *rewriting) newGroup(partition string) datafile.Target {
-	return r.txn.Base(hudi.FileSlice{GroupID: commit.NewGroup(partition)})
+func (r *rewriting) newGroup(sources []hudi.FileSlice) datafile.Target {
+	return r.txn.Base(hudi.FileSlice{GroupID: commit.NewGroup(sources[0].Partition)}, sources...)
 }
 
 type batches = iter.Seq2[*batch.Batch, error]
@@ -87,7 +87,7 @@ func sorted(all batches, sorter *spill.Sorter) batches {
 }
 
 // fill writes rows to as many new file groups as it takes, of which the first is marked already.
-func (r *rewriting) fill(ctx context.Context, target datafile.Target, all batches, size int64) (stats []hudi.WriteStat, err error) {
+func (r *rewriting) fill(ctx context.Context, target datafile.Target, sources []hudi.FileSlice, all batches, size int64) (stats []hudi.WriteStat, err error) {
 	var file *datafile.Base
 	defer func() {
 		if file != nil {
@@ -96,7 +96,7 @@ func (r *rewriting) fill(ctx context.Context, target datafile.Target, all batche
 	}()
 	start := func() (err error) {
 		if len(stats) > 0 {
-			target = r.newGroup(target.Partition)
+			target = r.newGroup(sources)
 			err = r.txn.Mark(ctx, []datafile.Target{target})
 		}
 		if err == nil {

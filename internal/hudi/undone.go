@@ -3,10 +3,7 @@ package hudi
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"math"
-	"math/rand/v2"
 	"path"
 	"slices"
 )
@@ -17,24 +14,6 @@ import (
 //
 // An entry is an instant time or, for one run of a plan that may be run again, "<write token>_<time>".
 const PropUndone = "skep.undone"
-
-const (
-	tokenFormat = "0-%d-0"
-	// firstToken is above any stage or parallelism, which Java puts in that place.
-	firstToken = 1 << 20
-)
-
-// NewWriteToken returns a write token that no other run of the same instant has.
-func NewWriteToken() string {
-	return fmt.Sprintf(tokenFormat, firstToken+rand.IntN(math.MaxInt32-firstToken))
-}
-
-// HasOwnToken is false for Java's files, whose names a second run of a plan may repeat.
-func (f File) HasOwnToken() bool {
-	var n int
-	_, err := fmt.Sscanf(f.WriteToken, tokenFormat, &n)
-	return err == nil && n >= firstToken
-}
 
 func (f File) run() string { return f.WriteToken + "_" + f.Instant }
 

@@ -175,10 +175,12 @@ func undo(ctx context.Context, table *hudi.Table, failed, rollback string, marke
 	return err
 }
 
+// javaAppends reports whether Java adds its blocks to a slice's last log, whoever began it.
+func javaAppends(files storage.FS) bool { return files.Root().Scheme == "hdfs" }
+
 // isShared reports whether a log has, or may be about to get, blocks of other instants.
 func isShared(files storage.FS, blocks []logfile.Block, instant string) bool {
-	// On HDFS Java appends to a slice's last log, whoever began it.
-	return files.Root().Scheme == "hdfs" || slices.ContainsFunc(blocks, func(b logfile.Block) bool {
+	return javaAppends(files) || slices.ContainsFunc(blocks, func(b logfile.Block) bool {
 		return b.Type != logfile.CorruptBlock && b.Header[logfile.HeaderInstant] != instant
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -40,7 +41,7 @@ type Txn struct {
 	instant   hudi.Instant
 	planned   bool
 	heartbeat *heartbeat
-	token     string // keeps our names from those of a dead attempt
+	run       hudi.Run // keeps our names from those of a dead attempt
 	ended     bool
 
 	lockMu sync.Mutex
@@ -104,7 +105,7 @@ func (l *Locked) Resume(ctx context.Context, plan hudi.Instant) (*Txn, error) {
 func (l *Locked) newTxn(instant hudi.Instant) *Txn {
 	return &Txn{
 		Table: l.Table, Time: instant.Time, owner: l.owner, instant: instant, locked: l,
-		token: hudi.NewWriteToken(),
+		run: hudi.NewRun(),
 	}
 }
 
@@ -131,9 +132,16 @@ func NewGroup(partition string) hudi.GroupID {
 	return hudi.GroupID{Partition: partition, FileID: uuid.NewString() + "-0"}
 }
 
-// Base names the base file that follows a slice, which has no BaseInstant in a new group.
-func (x *Txn) Base(slice hudi.FileSlice) datafile.Target {
-	return datafile.Target{GroupID: slice.GroupID, Name: hudi.BaseFileName(slice.FileID, x.token, x.Time), Instant: x.Time, Previous: slice.BaseInstant}
+// Base names the base file that follows a slice, which has no BaseInstant in a new group. Sources are
+// any other slices that it takes rows from.
+func (x *Txn) Base(slice hudi.FileSlice, sources ...hudi.FileSlice) datafile.Target {
+	isMixed := func(s hudi.FileSlice) bool { return !s.HasOwnKeys() || len(s.Logs) > 0 && javaAppends(x.Table.FS) }
+	origin := hudi.OwnKeys
+	if isMixed(slice) || slices.ContainsFunc(sources, isMixed) {
+		origin = hudi.MixedKeys
+	}
+	name := hudi.BaseFileName(slice.FileID, x.run.Token(origin), x.Time)
+	return datafile.Target{GroupID: slice.GroupID, Name: name, Instant: x.Time, Previous: slice.BaseInstant}
 }
 
 // Log names the next log file of a slice. It bears the slice's base instant or, if the group has a
@@ -148,7 +156,7 @@ func (x *Txn) Log(slice hudi.FileSlice, compaction string) datafile.Target {
 			version = max(version, log.LogVersion)
 		}
 	}
-	return datafile.Target{GroupID: slice.GroupID, Name: hudi.LogFileName(slice.FileID, base, version+1, x.token), Instant: x.Time, Previous: base}
+	return datafile.Target{GroupID: slice.GroupID, Name: hudi.LogFileName(slice.FileID, base, version+1, x.run.Token(hudi.OwnKeys)), Instant: x.Time, Previous: base}
 }
 
 // Mark must be called before data files are created, best once for all of them, and at least once.

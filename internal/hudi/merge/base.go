@@ -46,10 +46,9 @@ func (r *sliceReader) openBase(ctx context.Context) (*baseFile, error) {
 	return base, nil
 }
 
-// lacksKeys asks the bloom filter. Only our own files are trusted, as Spark can update a key field and
-// leave the row its old record key.
+// lacksKeys asks the bloom filter, if the file's record keys are sure to spell its key fields.
 func (r *sliceReader) lacksKeys(base *baseFile) bool {
-	if r.Keys == nil || !r.slice.Base.HasOwnToken() {
+	if r.Keys == nil || !r.slice.Base.HasOwnKeys() {
 		return false
 	}
 	filter, err := bloom.Decode(base.Metadata)
