@@ -1,7 +1,5 @@
 package catalog
 
-import "github.com/skep-lake/skep/internal/wire"
-
 // Function is a user-defined function, which engines load and run.
 type Function struct {
 	Name       string
@@ -14,7 +12,7 @@ type Function struct {
 	Type      int32 `thrift:",optional"`
 	Resources []Resource
 	Catalog   string
-	Extra     wire.Extra
+	Extra     Extra
 }
 
 // Resource is a file that a function needs. Trino keeps the function's text in place of a URI.

@@ -1,8 +1,8 @@
 // Package catalog is the metastore's model and Hive's rules for it: names, types and locations.
 //
-// The structs are Hive's own, field for field, so they travel over Thrift as they are (see
-// internal/wire for the numbering). An empty string or nil slice is sent as unset. Each struct's Extra
-// keeps what was received beyond that, so read, change and write back loses nothing.
+// The structs are Hive's own, field for field, so they travel over Thrift as they are. An empty string
+// or nil slice is sent as unset. Each struct's [Extra] keeps what was received beyond that, so read,
+// change and write back loses nothing.
 package catalog
 
 import (
@@ -10,6 +10,10 @@ import (
 
 	"github.com/skep-lake/skep/internal/wire"
 )
+
+// Extra holds the fields of a struct that skep does not know, and which of its empty fields were set.
+// Leave it as it came: what is inside may change.
+type Extra = wire.Extra
 
 // Names that every metastore has.
 const (
@@ -58,7 +62,7 @@ type Database struct {
 	OwnerType   PrincipalType `thrift:",optional"`
 	Catalog     string
 	CreateTime  int32 `thrift:",optional"`
-	Extra       wire.Extra
+	Extra       Extra
 }
 
 // Table is a table or a view. Times are seconds since 1970.
@@ -82,7 +86,7 @@ type Table struct {
 	OwnerType        PrincipalType `thrift:",optional"`
 	// Statistics comes with a table that was asked for with them. It is not stored with it.
 	Statistics *Statistics `thrift:"21"`
-	Extra      wire.Extra
+	Extra      Extra
 }
 
 // TableName returns the table's name with its database.
@@ -112,7 +116,7 @@ type Partition struct {
 	Catalog        string
 	// Statistics is as in [Table].
 	Statistics *Statistics `thrift:"12"`
-	Extra      wire.Extra
+	Extra      Extra
 }
 
 // Location returns the partition's directory, or "" if it has none.
@@ -123,7 +127,7 @@ type Column struct {
 	Name    string
 	Type    string
 	Comment string
-	Extra   wire.Extra
+	Extra   Extra
 }
 
 // NewColumn returns a column whose comment is sent even when it is empty.
@@ -149,7 +153,7 @@ type StorageDescriptor struct {
 	Parameters             map[string]string
 	Skew                   *Skew
 	StoredAsSubDirectories *bool
-	Extra                  wire.Extra
+	Extra                  Extra
 }
 
 func (s *StorageDescriptor) location() string {
@@ -164,7 +168,7 @@ type SerDe struct {
 	Name       string
 	Library    string
 	Parameters map[string]string
-	Extra      wire.Extra
+	Extra      Extra
 }
 
 // SortColumn is one column of a bucket's order.
@@ -172,7 +176,7 @@ type SortColumn struct {
 	Name string
 	// Order is 1 for ascending and 0 for descending.
 	Order int32
-	Extra wire.Extra
+	Extra Extra
 }
 
 // Skew lists the values that are frequent enough to be stored apart.
@@ -180,7 +184,7 @@ type Skew struct {
 	Columns   []string       `thrift:",required"`
 	Values    [][]string     `thrift:",required"`
 	Locations []SkewLocation `thrift:",required,map"`
-	Extra     wire.Extra
+	Extra     Extra
 }
 
 // SkewLocation is the directory of one skewed value.

@@ -97,7 +97,7 @@ func (plan *Plan) onlyWritten(from, to string) {
 // it must look at it again after listing in any case, to see what the cleaner did meanwhile.
 func (p *planner) planOnce(ctx context.Context, part part) (*Plan, error) {
 	const attempts = 4
-	table := p.owner.known.Load()
+	table := p.owner.handle().Last()
 	for attempt := 1; ; attempt++ {
 		plan, err := p.planSlices(ctx, table, part)
 		now, reloadErr := p.owner.reload(ctx)

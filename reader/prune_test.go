@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/huditest"
 	"github.com/skep-lake/skep/internal/storage/backend"
 	"github.com/skep-lake/skep/internal/storage/storagetest"
@@ -27,7 +28,7 @@ func requestsTo(t *testing.T, dir string, use func(*reader.Table)) (requests []s
 		requests = append(requests, op.Method+" "+op.Name)
 		return nil
 	})
-	use(must(reader.OpenFS(t.Context(), files))(t))
+	use((*reader.Table)(hudi.NewHandle(must(hudi.Open(t.Context(), files))(t), false)))
 	return requests
 }
 

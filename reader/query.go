@@ -58,14 +58,12 @@ type Query struct {
 	choose func(all schema.Schema) (schema.Schema, error)
 }
 
-// ParseOptions reads options under the names that Hudi's Flink connector gives them. Those that
-// describe the table, such as table.type, must turn out true when it is opened.
-func ParseOptions(given map[string]string) (Options, Query, error) {
-	var (
-		opts      Options
-		q         Query
-		connector bool
-	)
+// Parse sets options from their names in Hudi's Flink connector, which docs/reading.md lists, and returns
+// the query that they ask for. Those that describe the table, such as table.type, must turn out true when
+// it is opened. An unknown name is an error that gives the nearest known one.
+func (o *Options) Parse(named map[string]string) (Query, error) {
+	var q Query
+	var connector bool
 	alwaysSo := func(names ...string) options.Option {
 		return options.Func(func(value string) error {
 			if !strings.EqualFold(value, "true") {
@@ -74,7 +72,7 @@ func ParseOptions(given map[string]string) (Options, Query, error) {
 			return nil
 		}, names...)
 	}
-	err := options.Parse(given, append(options.Storage(&opts.Storage),
+	err := options.Parse(named, append(options.Storage(&o.Storage),
 		options.Enum(&connector, map[string]bool{"hudi": true}, "connector"),
 		options.String(&q.From, "read.start-commit", "read.streaming.start-commit"),
 		options.String(&q.To, "read.end-commit"),
@@ -84,15 +82,15 @@ func ParseOptions(given map[string]string) (Options, Query, error) {
 		options.Bool(&q.Changes, "changelog.enabled"),
 		options.Enum(&q.ReadOptimized, map[string]bool{"snapshot": false, "read_optimized": true}, "hoodie.datasource.query.type"),
 		alwaysSo("read.streaming.skip_compaction"), alwaysSo("read.streaming.skip_clustering"),
-		options.String(&opts.claims.path, "path"),
-		options.String(&opts.claims.tableType, "table.type"),
-		options.String(&opts.claims.key, "hoodie.datasource.write.recordkey.field"),
-		options.String(&opts.claims.precombine, "precombine.field", "write.precombine.field"),
+		options.String(&o.claims.path, "path"),
+		options.String(&o.claims.tableType, "table.type"),
+		options.String(&o.claims.key, "hoodie.datasource.write.recordkey.field"),
+		options.String(&o.claims.precombine, "precombine.field", "write.precombine.field"),
 	)...)
 	if err == nil {
 		err = q.Validate()
 	}
-	return opts, q, err
+	return q, err
 }
 
 // Validate refuses a query that is wrong whatever the table.

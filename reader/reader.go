@@ -15,7 +15,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/batch"
@@ -72,11 +71,9 @@ func (o Options) check(t *hudi.Table) error {
 
 // Table is a Hudi table. Each query sees all commits up to its start. It holds nothing open, and may
 // be used concurrently.
-type Table struct {
-	readOptimized bool
-	// known is the table as last read, kept for the timeline files that it has parsed.
-	known atomic.Pointer[hudi.Table]
-}
+type Table hudi.Handle
+
+func (t *Table) handle() *hudi.Handle { return (*hudi.Handle)(t) }
 
 // Open opens "database.table". The catalog gives only the table's location and whether the name stands
 // for its read-optimized view; schema and partitions come from the table, so a catalog that lags
@@ -94,11 +91,10 @@ func Open(ctx context.Context, c Catalog, name string, opts Options) (*Table, er
 	if location == "" {
 		return nil, fmt.Errorf("%s is %w: it has no location", parsed, ErrNotTable)
 	}
-	t, err := OpenPath(ctx, location, opts)
+	t, err := open(ctx, location, entry.IsReadOptimized(), opts)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", parsed, err)
 	}
-	t.readOptimized = entry.IsReadOptimized()
 	return t, nil
 }
 
@@ -112,41 +108,28 @@ func locationOf(entry *catalog.Table) string {
 
 // OpenPath opens the table at a URI or a local path.
 func OpenPath(ctx context.Context, location string, opts Options) (*Table, error) {
+	return open(ctx, location, false, opts)
+}
+
+func open(ctx context.Context, location string, readOptimized bool, opts Options) (*Table, error) {
 	files, err := backend.Open(ctx, location, opts.Storage)
 	if err != nil {
 		return nil, err
 	}
-	t, err := OpenFS(ctx, files)
+	t, err := hudi.Open(ctx, files)
 	if err == nil {
-		err = opts.check(t.known.Load())
+		err = opts.check(t)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return t, nil
+	return (*Table)(hudi.NewHandle(t, readOptimized)), nil
 }
 
-// OpenFS opens the table at the root of one of skep's own storage trees.
-func OpenFS(ctx context.Context, files storage.FS) (*Table, error) {
-	opened, err := hudi.Open(ctx, files)
-	if err != nil {
-		return nil, err
-	}
-	t := &Table{}
-	t.known.Store(opened)
-	return t, nil
-}
-
-func (t *Table) reload(ctx context.Context) (*hudi.Table, error) {
-	now, err := t.known.Load().Refresh(ctx)
-	if err == nil {
-		t.known.Store(now)
-	}
-	return now, err
-}
+func (t *Table) reload(ctx context.Context) (*hudi.Table, error) { return t.handle().Refresh(ctx) }
 
 // Location returns the URI of the table's root.
-func (t *Table) Location() string { return t.known.Load().FS.Root().String() }
+func (t *Table) Location() string { return t.handle().Last().Location() }
 
 // Schema returns the table's columns as they are now, without the _hoodie_ meta columns.
 func (t *Table) Schema(ctx context.Context) (schema.Schema, error) {

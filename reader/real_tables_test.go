@@ -202,7 +202,7 @@ func TestFixtures(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			table, answers := open(t, fixture(t, name)), loadJSON[[]answer](t, file)
 			for _, a := range answers {
-				_, q, err := reader.ParseOptions(a.Options)
+				q, err := new(reader.Options).Parse(a.Options)
 				check(t, err)
 				if q.Changes {
 					same(t, fmt.Sprint(a.Options), read(t, table, q, append([]string{reader.KindColumn}, a.Columns...)...), a.Rows)

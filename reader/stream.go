@@ -56,8 +56,8 @@ func (t *Table) newPlanner(q Query) (*planner, error) {
 	if err := q.Validate(); err != nil {
 		return nil, err
 	}
-	config := t.known.Load().Config
-	q.ReadOptimized = (q.ReadOptimized || t.readOptimized) && config.Type == hudi.MergeOnRead
+	config := t.handle().Last().Config
+	q.ReadOptimized = (q.ReadOptimized || t.handle().ReadOptimized()) && config.Type == hudi.MergeOnRead
 	p := &planner{Query: q, owner: t}
 	var err error
 	if p.from, p.to, err = q.instants(config); err != nil {

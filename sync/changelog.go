@@ -22,7 +22,7 @@ func hasOperationColumn(entry *catalog.Table) bool {
 
 // writesOperations reports whether the table is in changelog mode, which only its data files tell. Like
 // Hudi's sync it looks at one file of the last commit to write any, and takes a failure for a no.
-func writesOperations(ctx context.Context, t *Table) bool {
+func writesOperations(ctx context.Context, t *hudi.Table) bool {
 	for _, instant := range slices.Backward(t.Timeline.Commits()) {
 		commit, err := t.Commit(ctx, instant)
 		if err != nil {
@@ -38,7 +38,7 @@ func writesOperations(ctx context.Context, t *Table) bool {
 	return false
 }
 
-func columnsOfFile(ctx context.Context, t *Table, name string) (schema.Schema, error) {
+func columnsOfFile(ctx context.Context, t *hudi.Table, name string) (schema.Schema, error) {
 	file, err := t.FS.Open(ctx, name)
 	if err != nil {
 		return nil, err

@@ -32,7 +32,7 @@ func checkpointOf(entry *catalog.Table) checkpoint {
 	return checkpoint{entry.Parameters[paramLastCommit], entry.Parameters[paramLastCompletion], entry.Parameters[paramPending]}
 }
 
-func checkpointAt(t *Table) checkpoint {
+func checkpointAt(t *hudi.Table) checkpoint {
 	var at checkpoint
 	for _, commit := range t.Timeline.Commits() {
 		at.commit, at.completion = commit.Time, max(at.completion, t.Config.CompletionTime(commit))
@@ -63,7 +63,7 @@ func setParameter(entry *catalog.Table, key, value string) {
 
 // reaches reports whether the active timeline holds all that has happened since the checkpoint.
 // It does not after archiving, a restore, or a new table in the old one's place.
-func (c checkpoint) reaches(t *Table) bool {
+func (c checkpoint) reaches(t *hudi.Table) bool {
 	if last, found := t.Timeline.Find(c.commit); !found || !last.IsCommit() || t.Timeline.Precedes(c.commit) {
 		return false
 	}
@@ -74,12 +74,12 @@ func (c checkpoint) reaches(t *Table) bool {
 }
 
 // knowsCompletion is false if the table's files were copied, or the time is in another zone.
-func (c checkpoint) knowsCompletion(t *Table) bool {
+func (c checkpoint) knowsCompletion(t *hudi.Table) bool {
 	return slices.ContainsFunc(t.Timeline.Commits(), func(i hudi.Instant) bool { return t.Config.CompletionTime(i) == c.completion })
 }
 
 // unsynced returns the commits and cleans that the checkpoint may not reflect.
-func (c checkpoint) unsynced(t *Table) []hudi.Instant {
+func (c checkpoint) unsynced(t *hudi.Table) []hudi.Instant {
 	pending, trusted := options.Split(c.pending), c.knowsCompletion(t)
 	return t.Timeline.Filter(func(i hudi.Instant) bool {
 		return i.State == hudi.Completed && affectsPartitions(i) &&

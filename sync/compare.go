@@ -48,7 +48,7 @@ func (e *entry) differs(kind Kind, subject, detail string) {
 type comparison struct {
 	*Syncer
 	catalog    Catalog
-	table      *Table
+	table      *hudi.Table
 	entries    []*entry
 	noDatabase bool
 	// changelog says that the data files have the operation column.
@@ -66,7 +66,8 @@ type comparison struct {
 var notInName = regexp.MustCompile(`\W`)
 
 // Name returns the name that a table is registered under, before any suffix.
-func (o *Options) Name(t *Table) catalog.TableName {
+func (o *Options) Name(table Table) catalog.TableName {
+	t := hudi.Reveal(table)
 	own := catalog.TableName{Database: cmp.Or(t.Config.Database, catalog.DefaultDatabase), Table: t.Config.Name}
 	parent, folder := path.Split(t.FS.Root().Path)
 	if database, inWarehouse := strings.CutSuffix(path.Base(parent), ".db"); inWarehouse {
@@ -81,7 +82,7 @@ func (o *Options) nameOr(fallback catalog.TableName) catalog.TableName {
 }
 
 // targets takes the entry under the plain name, if there is one, for the choices made before.
-func (s *Syncer) targets(t *Table, name catalog.TableName, plain *catalog.Table) []target {
+func (s *Syncer) targets(t *hudi.Table, name catalog.TableName, plain *catalog.Table) []target {
 	if s.only != nil {
 		return []target{*s.only}
 	}
@@ -110,7 +111,7 @@ func (s *Syncer) targets(t *Table, name catalog.TableName, plain *catalog.Table)
 }
 
 // read fetches the table's entries, and refuses any that belongs to something else.
-func (s *Syncer) read(ctx context.Context, t *Table) (*comparison, error) {
+func (s *Syncer) read(ctx context.Context, t *hudi.Table) (*comparison, error) {
 	if strings.Contains(t.FS.Root().Authority, "@") {
 		return nil, errors.New("the table's location holds credentials, which must not reach the catalog; give them as options")
 	}
@@ -210,7 +211,7 @@ func samePlace(text string, place storage.Location) bool {
 }
 
 // compare plans a sync. After a previous attempt, it covers all that one did.
-func (s *Syncer) compare(ctx context.Context, t *Table, full bool, previous *comparison) (*comparison, error) {
+func (s *Syncer) compare(ctx context.Context, t *hudi.Table, full bool, previous *comparison) (*comparison, error) {
 	c, err := s.read(ctx, t)
 	if err != nil {
 		return nil, err

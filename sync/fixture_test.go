@@ -10,7 +10,6 @@ import (
 	"github.com/skep-lake/skep/internal/ddl"
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/huditest"
-	"github.com/skep-lake/skep/internal/options"
 	"github.com/skep-lake/skep/metastore/hs2/hs2test"
 	"github.com/skep-lake/skep/metastore/metastoretest"
 	hivesync "github.com/skep-lake/skep/sync"
@@ -75,7 +74,7 @@ func (f *fixture) with(settings ...string) *hivesync.Syncer {
 		}
 		given[name] = value
 	}
-	f.must(options.Parse(given, opts.Known()...))
+	f.must(opts.Parse(given))
 	return f.through(opts, nil)
 }
 

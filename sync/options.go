@@ -105,9 +105,11 @@ type Options struct {
 	SchemaPartLength int
 }
 
-// Known binds the hive_sync.* options of Hudi's Flink connector, and their Spark spellings, to o.
-// Whether to sync at all is the caller's option.
-func (o *Options) Known() []options.Option {
+// Parse sets options from their hive_sync.* names in Hudi's Flink connector, or their Spark spellings,
+// which docs/sync.md lists. An unknown name is an error that gives the nearest known one.
+func (o *Options) Parse(named map[string]string) error { return options.Parse(named, o.known()...) }
+
+func (o *Options) known() []options.Option {
 	extractors := map[string]Extractor{}
 	for _, e := range []Extractor{MultiPartKeys, HiveStyle, SinglePart, SlashEncodedDay, SlashEncodedHour, NonPartitioned} {
 		extractors["org.apache.hudi.hive."+string(e)] = e
@@ -118,6 +120,7 @@ func (o *Options) Known() []options.Option {
 	// skep always does what these options ask Hudi for, or has no need of it.
 	var always bool
 	return []options.Option{
+		options.Enum(&always, map[string]bool{"true": true}, "hive_sync.enable", "hive_sync.enabled"),
 		options.String(&o.Metastore, spellings("metastore.uris")...),
 		options.Func(o.readHiveSite, "hive_sync.conf.dir"),
 		options.String(&o.Database, spellings("db", "database")...),

@@ -58,7 +58,7 @@ func (c *comparison) comparePartitions(ctx context.Context) error {
 }
 
 // judge decides on the partitions that have changed since a checkpoint, or on all.
-func judge(ctx context.Context, t *Table, since checkpoint) (verdicts, error) {
+func judge(ctx context.Context, t *hudi.Table, since checkpoint) (verdicts, error) {
 	found := verdicts{}
 	if since.commit == "" {
 		dropped, err := readChanges(ctx, t, t.Timeline.Filter(isReplacement), verdicts{})
@@ -100,7 +100,7 @@ func isReplacement(i hudi.Instant) bool { return i.IsCommit() && i.Action == hud
 
 // readChanges marks the partitions that instants wrote as live, and returns those that they dropped.
 // As in Hudi, an overwrite drops nothing until the cleaner has removed the partition.
-func readChanges(ctx context.Context, t *Table, instants []hudi.Instant, written verdicts) (map[string]bool, error) {
+func readChanges(ctx context.Context, t *hudi.Table, instants []hudi.Instant, written verdicts) (map[string]bool, error) {
 	dropped := map[string]bool{}
 	for _, i := range instants {
 		if i.Action == hudi.ActionClean {
@@ -134,7 +134,7 @@ func readChanges(ctx context.Context, t *Table, instants []hudi.Instant, written
 }
 
 // inspect decides by the files, which settles any order of drops and writes.
-func (v verdicts) inspect(ctx context.Context, t *Table, partitions []hudi.Partition, dropped map[string]bool) error {
+func (v verdicts) inspect(ctx context.Context, t *hudi.Table, partitions []hudi.Partition, dropped map[string]bool) error {
 	var view *hudi.View
 	for _, p := range partitions {
 		committed := func(f hudi.File) bool { return t.Timeline.IsCommitted(f.Instant) }

@@ -35,7 +35,7 @@ const (
 // A shape is how a table's schema and partitioning appear in the catalog.
 type shape struct {
 	opts  *Options
-	table *Table
+	table *hudi.Table
 	// fields are all the table's columns, with the meta columns unless those are omitted.
 	fields     schema.Schema
 	timestamps bool
@@ -44,7 +44,7 @@ type shape struct {
 }
 
 // newShape follows the model, an existing entry or nil, wherever the options leave a choice.
-func newShape(opts *Options, t *Table, columns schema.Schema, model *catalog.Table, changelog bool) (*shape, error) {
+func newShape(opts *Options, t *hudi.Table, columns schema.Schema, model *catalog.Table, changelog bool) (*shape, error) {
 	s := &shape{opts: opts, table: t, fields: columns, timestamps: true}
 	extractor, omitMeta := opts.Extractor, false
 	if model != nil {

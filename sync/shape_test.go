@@ -14,7 +14,6 @@ import (
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/huditest"
-	"github.com/skep-lake/skep/internal/options"
 	"github.com/skep-lake/skep/internal/storage/backend"
 	"github.com/skep-lake/skep/metastore/hs2/hs2test"
 	hivesync "github.com/skep-lake/skep/sync"
@@ -214,7 +213,7 @@ func TestTheOperationColumnOfTablesThatFlinkWrote(t *testing.T) {
 		f.sub(name, func(f *fixture) {
 			files, err := backend.Open(f.Context(), huditest.Unzip(f.T, "../reader/testdata/"+name+".zip"), nil)
 			f.must(err)
-			found, err := hivesync.Find(f.Context(), files)
+			found, err := hudi.Find(f.Context(), files)
 			f.must(err)
 			f.create("id INT", "") // only to open the one found
 			f.Dir = found[0].Path
@@ -321,12 +320,12 @@ func TestOptions(t *testing.T) {
 		t.Fatal(err)
 	}
 	var opts hivesync.Options
-	err := options.Parse(map[string]string{"hive_sync.conf.dir": dir, "hoodie.datasource.hive_sync.database": "d", "hive_sync.auto_create_db": "FALSE"}, opts.Known()...)
+	err := opts.Parse(map[string]string{"hive_sync.conf.dir": dir, "hoodie.datasource.hive_sync.database": "d", "hive_sync.auto_create_db": "FALSE"})
 	if diff := cmp.Diff(hivesync.Options{Metastore: "thrift://a:1", Database: "d", NoCreateDatabase: true}, opts); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 	for name, value := range map[string]string{"mode": "hiveql", "file_format": "ORC", "partition_extractor_class": "com.example.Mine", "table_properties": "no value"} {
-		if err := options.Parse(map[string]string{"hive_sync." + name: value}, opts.Known()...); err == nil {
+		if err := opts.Parse(map[string]string{"hive_sync." + name: value}); err == nil {
 			t.Errorf("%s=%s was accepted", name, value)
 		}
 	}

@@ -4,7 +4,7 @@
 // the steps are ordered so that a failure after any of them leaves work that the next sync finds:
 //
 //  1. Create the entry, or alter its definition. It is never dropped.
-//  2. Drop, move and add partitions. A drop is announced in the entry first; see [notice].
+//  2. Drop, move and add partitions. A drop is announced in the entry first.
 //  3. Record how far the timeline is synced.
 //
 // Each alteration and drop is conditional on the entry being as it was read. A sync that loses a race starts
@@ -50,17 +50,21 @@ type Catalog interface {
 	DropPartitions(ctx context.Context, table catalog.TableName, names []string, opts catalog.DropOptions) error
 }
 
-// Table is a Hudi table's properties and timeline at one moment.
-type Table = hudi.Table
+// Table is a Hudi table at one moment, as [OpenTable] read it. Its one method, Location, returns its URI.
+type Table = hudi.Opaque
 
 // OpenTable reads the table at a URI or local path. Settings are its storage options, such as
 // "hadoop.fs.s3a.endpoint".
-func OpenTable(ctx context.Context, location string, settings map[string]string) (*Table, error) {
+func OpenTable(ctx context.Context, location string, settings map[string]string) (Table, error) {
 	files, err := backend.Open(ctx, location, settings)
 	if err != nil {
 		return nil, err
 	}
-	return hudi.Open(ctx, files)
+	t, err := hudi.Open(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
 }
 
 // A Syncer syncs tables with one set of options, and keeps its connections between calls. It is
@@ -122,21 +126,23 @@ func (s *Syncer) connect(ctx context.Context) (Catalog, error) {
 // Sync brings the catalog up to date with the commits that it has not seen, and returns what it
 // changed. Its cost follows those commits, not the table. Where the timeline no longer reaches back
 // far enough, it compares in full.
-func (s *Syncer) Sync(ctx context.Context, t *Table) (*Plan, error) {
-	plan, err := s.run(ctx, t, s.opts.AlwaysFull)
+func (s *Syncer) Sync(ctx context.Context, t Table) (*Plan, error) {
+	plan, err := s.run(ctx, hudi.Reveal(t), s.opts.AlwaysFull)
 	if s.opts.IgnoreUnavailable && errors.Is(err, metastore.ErrUnavailable) {
-		slog.Warn("the table is not synced", "table", t.FS.Root(), "error", err)
+		slog.Warn("the table is not synced", "table", t.Location(), "error", err)
 		return plan, nil
 	}
 	return plan, err
 }
 
 // Repair compares every partition in storage with the catalog, and removes the differences that it returns.
-func (s *Syncer) Repair(ctx context.Context, t *Table) (*Plan, error) { return s.run(ctx, t, true) }
+func (s *Syncer) Repair(ctx context.Context, t Table) (*Plan, error) {
+	return s.run(ctx, hudi.Reveal(t), true)
+}
 
 // Check returns what Repair would do, and changes nothing.
-func (s *Syncer) Check(ctx context.Context, t *Table) (*Plan, error) {
-	c, err := s.compare(ctx, t, true, nil)
+func (s *Syncer) Check(ctx context.Context, t Table) (*Plan, error) {
+	c, err := s.compare(ctx, hudi.Reveal(t), true, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -144,16 +150,16 @@ func (s *Syncer) Check(ctx context.Context, t *Table) (*Plan, error) {
 }
 
 // CheckEntry is Check for one entry of the catalog, in whatever shape it was registered.
-func CheckEntry(ctx context.Context, c Catalog, entry *catalog.Table, t *Table) (*Plan, error) {
-	s := &Syncer{catalog: c, only: &target{entry.TableName(), t.Config.Type == hudi.MergeOnRead && entry.IsReadOptimized()}}
+func CheckEntry(ctx context.Context, c Catalog, entry *catalog.Table, t Table) (*Plan, error) {
+	s := &Syncer{catalog: c, only: &target{entry.TableName(), hudi.Reveal(t).Config.Type == hudi.MergeOnRead && entry.IsReadOptimized()}}
 	s.opts.NoDataSource, s.opts.NoComments = entry.Parameters[paramProvider] == "", true
 	return s.Check(ctx, t)
 }
 
 // Admit says whether the table could be synced if it had these columns, so that a writer can refuse
 // a commit that the catalog would not follow. A metastore that cannot be reached objects to nothing.
-func (s *Syncer) Admit(ctx context.Context, t *Table, columns schema.Schema) error {
-	c, err := s.read(ctx, t)
+func (s *Syncer) Admit(ctx context.Context, t Table, columns schema.Schema) error {
+	c, err := s.read(ctx, hudi.Reveal(t))
 	if errors.Is(err, metastore.ErrUnavailable) {
 		return nil
 	}
@@ -174,7 +180,7 @@ func (s *Syncer) Admit(ctx context.Context, t *Table, columns schema.Schema) err
 	return nil
 }
 
-func (s *Syncer) run(ctx context.Context, t *Table, full bool) (*Plan, error) {
+func (s *Syncer) run(ctx context.Context, t *hudi.Table, full bool) (*Plan, error) {
 	done := &Plan{}
 	var previous *comparison
 	lookedAgain := false

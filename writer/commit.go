@@ -16,7 +16,6 @@ import (
 	"github.com/skep-lake/skep/internal/hudi/commit"
 	"github.com/skep-lake/skep/internal/hudi/datafile"
 	"github.com/skep-lake/skep/internal/hudi/keygen"
-	"github.com/skep-lake/skep/internal/hudi/logfile"
 	"github.com/skep-lake/skep/internal/parquetfile"
 )
 
@@ -280,9 +279,7 @@ func (o *Options) format(table string, columns schema.Schema, changelog bool) (*
 	if err != nil {
 		return nil, err
 	}
-	if o.AvroDeletes {
-		format.DeleteVersion = logfile.AvroDeletes
-	}
+	format.DeleteVersion = o.DeleteBlockVersion
 	format.Parquet.Codec, err = parquetfile.ParseCodec(o.Compression)
 	return format, err
 }

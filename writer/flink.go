@@ -10,6 +10,7 @@ import (
 
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/keygen"
+	"github.com/skep-lake/skep/internal/hudi/logfile"
 	"github.com/skep-lake/skep/internal/options"
 	"github.com/skep-lake/skep/internal/parquetfile"
 )
@@ -19,8 +20,9 @@ import (
 func (o *Options) Parse(named map[string]string) error {
 	o.properties = maps.Clone(o.properties) // a copy of o may share it
 	var index indexOptions
-	known := slices.Concat(o.tableOptions(), index.known(o), o.writeOptions(), o.serviceOptions(), o.lockOptions(), o.syncOptions(), options.Storage(&o.Storage))
-	if err := options.Parse(named, known...); err != nil {
+	var forSync map[string]string
+	known := slices.Concat(o.tableOptions(), index.known(o), o.writeOptions(), o.serviceOptions(), o.lockOptions(), o.syncOptions(&forSync), options.Storage(&o.Storage))
+	if err := errors.Join(options.Parse(named, known...), o.Sync.Parse(forSync)); err != nil {
 		return err
 	}
 	index.apply(o)
@@ -144,7 +146,7 @@ func (o *Options) writeOptions() []options.Option {
 			_, err := parquetfile.ParseCodec(value)
 			return err
 		}, "hoodie.parquet.compression.codec"),
-		options.Enum(&o.AvroDeletes, map[string]bool{"2": false, "3": true}, "skep.delete.block.version"),
+		options.Enum(&o.DeleteBlockVersion, map[string]int{"2": logfile.KryoDeletes, "3": logfile.AvroDeletes}, "skep.delete.block.version"),
 		options.Bool(&o.NullMissingColumns, nullMissingOption),
 		options.String(&o.ID, "write.client.id"),
 		options.Func(func(value string) (err error) {
@@ -174,8 +176,8 @@ func (o *Options) lockOptions() []options.Option {
 	}
 }
 
-func (o *Options) syncOptions() []options.Option {
-	return append(o.Sync.Known(), options.Func(func(value string) (err error) {
+func (o *Options) syncOptions(rest *map[string]string) []options.Option {
+	return append(options.Sync(rest), options.Func(func(value string) (err error) {
 		if o.SyncPath, err = strconv.ParseBool(value); err != nil {
 			return fmt.Errorf("%q is not one of false, true", value)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/hudi/commit"
+	"github.com/skep-lake/skep/internal/hudi/logfile"
 	"github.com/skep-lake/skep/internal/parquetfile"
 	"github.com/skep-lake/skep/internal/storage"
 	"github.com/skep-lake/skep/internal/storage/backend"
@@ -216,6 +217,9 @@ func (o *Options) check() error {
 	}
 	if min(o.MaxFileSize, o.RecordSize, o.BufferMemory, o.IndexMemory, int64(o.Parallelism), int64(o.Buckets)) < 0 {
 		return errors.New("a size or a count among the options is negative")
+	}
+	if o.DeleteBlockVersion != logfile.KryoDeletes && o.DeleteBlockVersion != logfile.AvroDeletes {
+		return fmt.Errorf("the delete block version is %d, and must be 2 or 3", o.DeleteBlockVersion)
 	}
 	_, err := parquetfile.ParseCodec(o.Compression)
 	return cmp.Or(err, o.checkServices())

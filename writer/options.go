@@ -9,6 +9,7 @@ import (
 
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/hudi"
+	"github.com/skep-lake/skep/internal/hudi/logfile"
 	hivesync "github.com/skep-lake/skep/sync"
 )
 
@@ -116,8 +117,9 @@ type Options struct {
 	InsertCluster bool
 	// Compression is snappy (the default), zstd, gzip or uncompressed.
 	Compression string
-	// AvroDeletes writes the delete blocks that hudi-rs needs, and Hudi before 0.14 (Presto) cannot read.
-	AvroDeletes bool
+	// DeleteBlockVersion is 2 by default, which every Java release reads. hudi-rs reads only 3, which
+	// Presto and Hudi before 0.14 cannot.
+	DeleteBlockVersion int
 
 	// Parallelism bounds the files that are written at once. By default all cores are used.
 	Parallelism int
@@ -194,6 +196,7 @@ func (o Options) withDefaults() Options {
 	o.SmallFileLimit = min(cmp.Or(o.SmallFileLimit, 100*mebibyte), o.MaxFileSize)
 	o.RecordSize = cmp.Or(o.RecordSize, 1024)
 	o.Compression = cmp.Or(o.Compression, "snappy")
+	o.DeleteBlockVersion = cmp.Or(o.DeleteBlockVersion, logfile.KryoDeletes)
 	o.BufferMemory = cmp.Or(o.BufferMemory, 128*mebibyte)
 	o.IndexMemory = cmp.Or(o.IndexMemory, 512*mebibyte)
 	o.setServiceDefaults()

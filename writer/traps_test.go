@@ -225,8 +225,10 @@ func TestTrapMergeRules(t *testing.T) {
 }
 
 func TestTrapDeletesThatReleasesReadDifferently(t *testing.T) {
-	for _, avro := range []bool{false, true} {
-		f := newFixture(t, Options{Type: MergeOnRead, AvroDeletes: avro})
+	_, err := OpenPath(t.Context(), t.TempDir(), Options{DeleteBlockVersion: 1})
+	wantError(t, err, "must be 2 or 3")
+	for _, version := range []int{0, logfile.AvroDeletes} {
+		f := newFixture(t, Options{Type: MergeOnRead, DeleteBlockVersion: version})
 		f.put([]row{{1, "é", 5, "goes"}, {2, "é", 5, "stays"}})
 		f.put([]row{{1, "é", 5, ""}, {2, "é", 4, ""}}, AsKind(batch.Delete))
 		slice := f.onlySlice()

@@ -43,6 +43,7 @@ func newLocksCommand() *cobra.Command {
 	}
 	metastoreFlag(cmd, &uri)
 	cmd.Flags().Int64SliceVar(&release, "release", nil, "release the lock with this `ID`; may be repeated")
+	cmd.Flags().Lookup("release").DefValue = "" // or the help shows "(default [])"
 	return cmd
 }
 

@@ -43,16 +43,16 @@ func newReadCommand() *cobra.Command {
 	flags.Func("format", "`table` (the default), csv, jsonl or parquet", oneOf(&c.format, output.Formats))
 	flags.Func("formulas", "`escape|keep` text in CSV that a spreadsheet would run (default escape, with a ' before it)",
 		oneOf(&c.output.KeepFormulas, map[string]bool{"escape": false, "keep": true}))
-	flags.StringVar(&c.columns, "columns", "", "the columns to print, as `a,b`; _hoodie_* columns only if named")
-	flags.StringVar(&c.flags.Where, "where", "", "print only the rows that meet a `condition` in SQL")
+	flags.StringVar(&c.columns, "columns", "", "`COLUMNS` to print (default: all but _hoodie_*)")
+	flags.StringVar(&c.flags.Where, "where", "", "print only the rows that meet a `CONDITION` in SQL")
 	flags.Int64Var(&c.flags.Limit, "limit", 0, "print at most `N` rows")
-	flags.StringVar(&c.asOf, "as-of", "", "read the table as it was at a `time`: yyyyMMddHHmmss[SSS] or yyyy-MM-dd HH:mm:ss")
-	flags.StringVar(&c.flags.From, "from", "", "read only what was written from a `time` on, or from \"earliest\"")
-	flags.StringVar(&c.flags.To, "to", "", "the last `time` of that range")
+	flags.StringVar(&c.asOf, "as-of", "", "read the table as it was at a `TIME`: yyyyMMddHHmmss[SSS] or yyyy-MM-dd HH:mm:ss")
+	flags.StringVar(&c.flags.From, "from", "", "read only what was written from a `TIME` on, or from \"earliest\"")
+	flags.StringVar(&c.flags.To, "to", "", "the last `TIME` of that range")
 	flags.BoolVar(&c.flags.Follow, "follow", false, "go on to each new commit, starting at the latest unless --from or a position is given")
 	flags.BoolVar(&c.flags.Changes, "changes", false, "print each change with its kind (+I, -U, +U, -D), deletes too")
-	flags.StringVar((*string)(&c.flags.Resume), "resume", "", "read what was committed since a `position` that a stream printed")
-	flags.StringVar(&c.positionFile, "position-file", "", "resume from the position in a `file`, if it exists, and update it after each commit")
+	flags.StringVar((*string)(&c.flags.Resume), "resume", "", "read what was committed since a `POSITION` that a stream printed")
+	flags.StringVar(&c.positionFile, "position-file", "", "resume from the position in a `FILE`, if it exists, and update it after each commit")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		opts, query, err := c.query(cmd, with)
 		if err != nil {
@@ -69,7 +69,8 @@ func newReadCommand() *cobra.Command {
 
 // query joins the flags and the options, which may say the same things but not differ.
 func (c *readCommand) query(cmd *cobra.Command, with map[string]string) (reader.Options, reader.Query, error) {
-	opts, q, err := reader.ParseOptions(with)
+	var opts reader.Options
+	q, err := opts.Parse(with)
 	to := cmp.Or(c.asOf, c.flags.To)
 	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
 	switch {

@@ -59,9 +59,9 @@ func newSyncCommand() *cobra.Command {
 }
 
 func (c *syncCommand) configure(as string, with map[string]string) error {
-	var enabled bool
-	known := append(c.opts.Known(), options.Enum(&enabled, map[string]bool{"true": true}, "hive_sync.enable", "hive_sync.enabled"))
-	if err := options.Parse(with, append(known, options.Storage(&c.storage)...)...); err != nil || as == "" {
+	var forSync map[string]string
+	err := options.Parse(with, append(options.Sync(&forSync), options.Storage(&c.storage)...)...)
+	if err = errors.Join(err, c.opts.Parse(forSync)); err != nil || as == "" {
 		return err
 	}
 	name, err := catalog.ParseTableName(as)
@@ -78,7 +78,7 @@ func (c *syncCommand) run(cmd *cobra.Command, syncer *hivesync.Syncer, path stri
 	if err != nil {
 		return err
 	}
-	tables, searchErr := hivesync.Find(ctx, files)
+	tables, searchErr := hudi.Find(ctx, files)
 	switch {
 	case len(tables) == 0:
 		return errors.Join(searchErr, fmt.Errorf("no Hudi table at or under %s", files.Root()))
@@ -111,7 +111,7 @@ func (c *syncCommand) run(cmd *cobra.Command, syncer *hivesync.Syncer, path stri
 // A syncJob is the work on one table. Its plan or its error is set before done is closed.
 type syncJob struct {
 	location storage.Location
-	table    *hivesync.Table
+	table    hivesync.Table
 	plan     *hivesync.Plan
 	err      error
 	done     chan struct{}

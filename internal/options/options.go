@@ -144,16 +144,27 @@ func Int[T ~int | ~int64](field *T, least int64, unit T, names ...string) Option
 
 // Storage lists the options that give access to storage, and collects them in settings.
 func Storage(settings *map[string]string) []Option {
-	keep := func(name, value string) error {
+	known := []Option{Prefix(keepIn(settings), "hadoop.")}
+	for _, name := range []string{"oss.endpoint", "accessKeyId", "accessKeySecret"} {
+		known = append(known, Option{names: []string{name}, set: keepIn(settings)})
+	}
+	return known
+}
+
+// Sync lists the families of options that configure a sync, and collects them for it to parse.
+func Sync(settings *map[string]string) (known []Option) {
+	for _, prefix := range []string{"hive_sync.", "hoodie.datasource.hive_sync.", "hoodie.datasource.meta_sync.", "hoodie.meta.sync.", "dlf.catalog."} {
+		known = append(known, Prefix(keepIn(settings), prefix))
+	}
+	return known
+}
+
+func keepIn(settings *map[string]string) func(name, value string) error {
+	return func(name, value string) error {
 		if *settings == nil {
 			*settings = map[string]string{}
 		}
 		(*settings)[name] = value
 		return nil
 	}
-	known := []Option{Prefix(keep, "hadoop.")}
-	for _, name := range []string{"oss.endpoint", "accessKeyId", "accessKeySecret"} {
-		known = append(known, Option{names: []string{name}, set: keep})
-	}
-	return known
 }

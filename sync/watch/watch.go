@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/internal/storage"
 	"github.com/skep-lake/skep/internal/storage/backend"
@@ -58,7 +59,7 @@ type status struct {
 	busy bool
 	name string
 	// table is as last read, which saves parsing its commits again.
-	table               *hivesync.Table
+	table               *hudi.Table
 	repaired, notBefore time.Time
 	// syncedTo is when the newest synced commit completed, and waiting when the oldest unsynced one did.
 	syncedTo, waiting time.Time
@@ -159,7 +160,15 @@ func (w *Watcher) search(ctx context.Context, root storage.FS) (idle []storage.L
 
 func find(ctx context.Context, root storage.FS) (_ []storage.Location, err error) {
 	defer panics.Catch(&err)
-	return hivesync.Find(ctx, root)
+	return hudi.Find(ctx, root)
+}
+
+func open(ctx context.Context, location storage.Location) (*hudi.Table, error) {
+	t, err := hivesync.OpenTable(ctx, location.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return hudi.Reveal(t), nil
 }
 
 func messageOf(err error) string {
@@ -199,7 +208,7 @@ func (w *Watcher) sync(ctx context.Context, location storage.Location, s *status
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	if s.table == nil {
-		s.table, err = hivesync.OpenTable(ctx, location.String(), nil)
+		s.table, err = open(ctx, location)
 	} else {
 		s.table, err = s.table.Reload(ctx)
 	}

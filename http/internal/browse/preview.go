@@ -35,16 +35,16 @@ func (b *Browser) Preview(ctx context.Context, r Request) (Preview, error) {
 		if err := query.Validate(); err != nil {
 			return p, catalog.Errorf(catalog.ErrInvalidInput, "%v", err)
 		}
-		table, err := reader.OpenFS(ctx, t.FS)
-		if err == nil {
-			err = p.read(ctx, table, query)
-		}
+		err := p.read(ctx, readerOf(t), query)
 		if errors.Is(err, reader.ErrCleaned) {
 			err = catalog.Errorf(catalog.ErrNotFound, "%v", err)
 		}
 		return p, err
 	})
 }
+
+// readerOf reads through the files that t was opened on, and so stays as confined as they are.
+func readerOf(t *hudi.Table) *reader.Table { return (*reader.Table)(hudi.NewHandle(t, false)) }
 
 func (p *Preview) read(ctx context.Context, table *reader.Table, query reader.Query) error {
 	size := 0

@@ -33,14 +33,10 @@ type Written struct {
 // Timeline lists a Hudi table's instants, newest first, on into its archive.
 func (b *Browser) Timeline(ctx context.Context, r Request) (Page[Instant], error) {
 	return inspect(ctx, b, r, func(_ *catalog.Table, t *hudi.Table) (page Page[Instant], err error) {
-		table, err := reader.OpenFS(ctx, t.FS)
-		if err != nil {
-			return page, err
-		}
 		// The archive is read whole, so a page stops where it starts and only the next goes on.
 		active := t.Timeline.Instants
 		archived := r.After != "" && len(active) > 0 && r.After <= active[0].Time
-		found, err := table.Timeline(ctx, reader.TimelineOptions{Archived: archived, Before: r.After, Last: r.Limit + 1})
+		found, err := readerOf(t).Timeline(ctx, reader.TimelineOptions{Archived: archived, Before: r.After, Last: r.Limit + 1})
 		if err != nil {
 			return page, err
 		}

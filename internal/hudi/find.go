@@ -1,4 +1,4 @@
-package hivesync
+package hudi
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skep-lake/skep/internal/hudi"
 	"github.com/skep-lake/skep/internal/storage"
 )
 
@@ -25,7 +24,7 @@ func Find(ctx context.Context, files storage.FS) ([]storage.Location, error) {
 	var tables []storage.Location
 	var errs []error
 	for dirs, depth := []string{""}, 0; len(dirs) > 0 && depth <= maxFindDepth; depth++ {
-		listings, err := hudi.Each(ctx, dirs, func(ctx context.Context, dir string) (listed, error) {
+		listings, err := Each(ctx, dirs, func(ctx context.Context, dir string) (listed, error) {
 			entries, err := files.List(ctx, dir)
 			return listed{entries, err}, ctx.Err()
 		})
@@ -35,7 +34,7 @@ func Find(ctx context.Context, files storage.FS) ([]storage.Location, error) {
 		var below []string
 		for i, listing := range listings {
 			errs = append(errs, listing.err)
-			if slices.ContainsFunc(listing.entries, func(e storage.Entry) bool { return e.IsDir && e.Name == hudi.MetaDir }) {
+			if slices.ContainsFunc(listing.entries, func(e storage.Entry) bool { return e.IsDir && e.Name == MetaDir }) {
 				tables = append(tables, files.Root().Join(dirs[i]))
 				continue
 			}
