@@ -78,7 +78,8 @@ func TestCopyTakesEverythingAndLeavesTheSourceAlone(t *testing.T) {
 	counts := cmpopts.IgnoreMapEntries(func(key, _ string) bool {
 		return key == catalog.ParamNumFiles || key == catalog.ParamTotalSize || key == catalog.ParamStatsAccurate
 	})
-	if diff := cmp.Diff(contents(p.source.Client), contents(p.target.Client), times, counts); diff != "" {
+	anyOrder := cmpopts.SortSlices(func(a, b catalog.Privilege) bool { return a.Object.Type < b.Object.Type })
+	if diff := cmp.Diff(contents(p.source.Client), contents(p.target.Client), times, counts, anyOrder); diff != "" {
 		t.Errorf("-source +target:\n%s", diff)
 	}
 }
