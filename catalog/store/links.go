@@ -2,11 +2,13 @@ package store
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -43,7 +45,13 @@ type link struct {
 	quiet   int
 }
 
-func linkOf(conn *pgx.Conn) *link { return conn.PgConn().Conn().(*link) }
+func linkOf(conn *pgx.Conn) *link {
+	socket := conn.PgConn().Conn()
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = secure.NetConn()
+	}
+	return socket.(*link)
+}
 
 // talk keeps a transaction's pulse off its connection until the result is unlocked.
 func talk(conn *pgx.Conn) *sync.Mutex {
@@ -83,7 +91,7 @@ func (l *link) Close() error {
 
 func (l *link) cut() {
 	l.lost.Store(true)
-	go l.Close() // under TLS this writes, and so may wait
+	l.Conn.Close()
 }
 
 // links watches over the sockets of a pool.
@@ -94,26 +102,44 @@ type links struct {
 	open  map[*link]struct{}
 }
 
-// watchLinks has each connection that config makes watched.
+// watchLinks has each connection that config makes watched. A link goes below TLS, or pgx would not
+// bind a password to the channel.
 func watchLinks(config *pgx.ConnConfig) *links {
 	all := &links{probe: config.Copy(), open: map[*link]struct{}{}}
-	config.AfterNetConnect = func(_ context.Context, _ *pgconn.Config, socket net.Conn) (net.Conn, error) {
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
 		return &link{Conn: socket, owner: all}, nil
 	}
 	return all
 }
 
+// A session belongs to the role that logged in, and is hidden from another that the login acts as.
+const asLogin = `SELECT set_config('role', 'none', $1)`
+
 // add starts to watch a new connection.
 func (all *links) add(ctx context.Context, conn *pgx.Conn) error {
 	l := linkOf(conn)
-	const session = `SELECT pid, backend_start FROM pg_stat_get_activity(pg_backend_pid())`
-	if err := conn.QueryRow(ctx, session, pgx.QueryExecModeExec).Scan(&l.pid, &l.started); err != nil {
+	var session pgx.Batch
+	session.Queue(asLogin, true)
+	session.Queue(`SELECT pid, backend_start FROM pg_stat_get_activity(pg_backend_pid())`).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&l.pid, &l.started) })
+	// Without the right to see sessions, a link is lost only when PostgreSQL cannot be reached.
+	if err := conn.SendBatch(ctx, &session).Close(); err != nil && !isForbidden(err) {
 		return err
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.open[l] = struct{}{}
 	return nil
+}
+
+func isForbidden(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.Code == "42501"
 }
 
 // watch cuts the links that are lost, and then calls afterLoss.
@@ -146,7 +172,7 @@ func (all *links) suspects() (found []*link) {
 }
 
 // examine takes a link for lost if its session is gone, or is itself waiting for this server, or if
-// PostgreSQL does not answer at all. It ends such a session, to free its locks.
+// PostgreSQL cannot be reached at all. It ends such a session, to free its locks.
 func (all *links) examine(ctx context.Context, suspects []*link, afterLoss func()) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -154,11 +180,11 @@ func (all *links) examine(ctx context.Context, suspects []*link, afterLoss func(
 	conn, err := pgx.ConnectConfig(ctx, all.probe)
 	if err == nil {
 		defer conn.Close(ctx)
-		rows, _ := conn.Query(ctx, `SELECT pid FROM pg_stat_get_activity(NULL)
-			WHERE (wait_event_type = 'Client' AND state_change < clock_timestamp() - $1::interval) IS NOT TRUE`, (suspectTicks-1)*linkInterval)
-		working, err = pgx.CollectRows(rows, pgx.RowTo[int32])
-	}
-	if _, answered := errors.AsType[*pgconn.PgError](err); answered || errors.Is(ctx.Err(), context.Canceled) {
+		// Silence proves nothing here: a pooler that is full lets a client in, and then keeps it waiting.
+		if working, err = workingSessions(ctx, conn); err != nil {
+			return err
+		}
+	} else if !isUnreachable(err) {
 		return err
 	}
 	lost := slices.DeleteFunc(suspects, func(l *link) bool { return slices.Contains(working, l.pid) || l.progress.Load() != l.seen })
@@ -172,6 +198,21 @@ func (all *links) examine(ctx context.Context, suspects []*link, afterLoss func(
 		}
 	}
 	return err
+}
+
+func workingSessions(ctx context.Context, conn *pgx.Conn) (pids []int32, err error) {
+	if _, err := conn.Exec(ctx, asLogin, false); err != nil {
+		return nil, err
+	}
+	rows, _ := conn.Query(ctx, `SELECT pid FROM pg_stat_get_activity(NULL)
+		WHERE (wait_event_type = 'Client' AND state_change < clock_timestamp() - $1::interval) IS NOT TRUE`, (suspectTicks-1)*linkInterval)
+	return pgx.CollectRows(rows, pgx.RowTo[int32])
+}
+
+// isUnreachable tells a failure to connect from a refusal, and from one whose cause is on this machine.
+func isUnreachable(err error) bool {
+	_, refused := errors.AsType[*pgconn.PgError](err)
+	return !refused && !errors.Is(err, context.Canceled) && !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE)
 }
 
 // cutAll fails every call that is waiting for PostgreSQL.
