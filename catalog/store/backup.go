@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // A backup is gzipped text. It holds the rows of one snapshot in the text form of COPY, which every
@@ -138,9 +140,9 @@ func listSQLTables(ctx context.Context, conn *pgx.Conn) ([]sqlTable, error) {
 func quoted(name string) string { return pgx.Identifier{name}.Sanitize() }
 
 func sqlNames(tables []sqlTable) string {
-	return strings.Join(mapped(tables, func(t sqlTable) string { return quoted(t.Name) }), ", ")
+	return strings.Join(lists.Map(tables, func(t sqlTable) string { return quoted(t.Name) }), ", ")
 }
 
 func (t sqlTable) copyStatement(direction string) string {
-	return fmt.Sprintf("COPY %s (%s) %s", quoted(t.Name), strings.Join(mapped(t.Columns, quoted), ", "), direction)
+	return fmt.Sprintf("COPY %s (%s) %s", quoted(t.Name), strings.Join(lists.Map(t.Columns, quoted), ", "), direction)
 }

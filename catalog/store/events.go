@@ -8,6 +8,7 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"github.com/skep-lake/skep/catalog"
+	"github.com/skep-lake/skep/internal/lists"
 	"github.com/skep-lake/skep/internal/wire"
 )
 
@@ -96,7 +97,7 @@ func (c *Change) encode() []byte {
 		size += 32 + len(p.Location) + len(p.body)
 		return storedPartition{position, p.Location, p.body}
 	}
-	stored.Before, stored.After = mapped(c.Before, pack), mapped(c.After, pack)
+	stored.Before, stored.After = lists.Map(c.Before, pack), lists.Map(c.After, pack)
 	return s2.Encode(nil, wire.Append(make([]byte, 0, size), &stored)) //nolint:staticcheck // its successor is another module, and this one is stable
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/skep-lake/skep/catalog"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // Privilege is a privilege with what only the server knows of it.
@@ -73,19 +74,19 @@ func (tx *Tx) InsertPrivileges(all []Privilege) {
 		FROM unnest($1::text[], $2::text[], $3::integer[], $4::text[], $5::text[], $6::text[], $7::integer[],
 			$8::text[], $9::integer[], $10::text[], $11::integer[], $12::boolean[], $13::text[]
 		) u (db, tbl, type, part, col, who, who_type, what, at, by, by_type, option, authorizer)`,
-		mapped(all, func(p Privilege) string { return p.Object.Database }),
-		mapped(all, func(p Privilege) string { return p.Object.Table }),
-		mapped(all, func(p Privilege) int32 { return int32(p.Object.Type) }),
-		mapped(all, func(p Privilege) string { return p.Partition }),
-		mapped(all, func(p Privilege) string { return p.Object.Column }),
-		mapped(all, func(p Privilege) string { return p.Principal }),
-		mapped(all, func(p Privilege) int32 { return int32(p.PrincipalType) }),
-		mapped(all, func(p Privilege) string { return p.Grant.Privilege }),
-		mapped(all, func(p Privilege) int32 { return p.Grant.CreateTime }),
-		mapped(all, func(p Privilege) string { return p.Grant.Grantor }),
-		mapped(all, func(p Privilege) int32 { return int32(p.Grant.GrantorType) }),
-		mapped(all, func(p Privilege) bool { return p.Grant.GrantOption }),
-		mapped(all, func(p Privilege) string { return p.Authorizer }))
+		lists.Map(all, func(p Privilege) string { return p.Object.Database }),
+		lists.Map(all, func(p Privilege) string { return p.Object.Table }),
+		lists.Map(all, func(p Privilege) int32 { return int32(p.Object.Type) }),
+		lists.Map(all, func(p Privilege) string { return p.Partition }),
+		lists.Map(all, func(p Privilege) string { return p.Object.Column }),
+		lists.Map(all, func(p Privilege) string { return p.Principal }),
+		lists.Map(all, func(p Privilege) int32 { return int32(p.PrincipalType) }),
+		lists.Map(all, func(p Privilege) string { return p.Grant.Privilege }),
+		lists.Map(all, func(p Privilege) int32 { return p.Grant.CreateTime }),
+		lists.Map(all, func(p Privilege) string { return p.Grant.Grantor }),
+		lists.Map(all, func(p Privilege) int32 { return int32(p.Grant.GrantorType) }),
+		lists.Map(all, func(p Privilege) bool { return p.Grant.GrantOption }),
+		lists.Map(all, func(p Privilege) string { return p.Authorizer }))
 }
 
 // DeletePrivileges removes privileges.

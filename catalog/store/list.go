@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
+	"github.com/skep-lake/skep/internal/spill"
 	"github.com/skep-lake/skep/internal/wire"
 )
 
@@ -55,10 +56,7 @@ func (l *List[T]) end(start, elements int) (err error) {
 		return nil
 	}
 	if l.file == nil {
-		if l.file, err = os.CreateTemp("", "skep-list-"); err != nil {
-			return err
-		}
-		if err := os.Remove(l.file.Name()); err != nil {
+		if l.file, err = spill.CreateUnnamed(""); err != nil {
 			return err
 		}
 	}

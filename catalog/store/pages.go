@@ -9,6 +9,7 @@ import (
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/filter"
+	"github.com/skep-lake/skep/internal/lists"
 	"github.com/skep-lake/skep/internal/wire"
 )
 
@@ -47,7 +48,7 @@ func (s *Store) TablePage(ctx context.Context, database, after string, limit int
 func (s *Store) TableEntries(ctx context.Context, names ...catalog.TableName) ([]TableEntry, error) {
 	return readAll(ctx, s, scanEntry, selectEntries+`unnest($1::text[], $2::text[]) n (db, tbl),
 		LATERAL (SELECT * FROM tables WHERE database = n.db AND name = n.tbl OFFSET 0) t`,
-		mapped(names, func(n catalog.TableName) string { return n.Database }), mapped(names, func(n catalog.TableName) string { return n.Table }))
+		lists.Map(names, func(n catalog.TableName) string { return n.Database }), lists.Map(names, func(n catalog.TableName) string { return n.Table }))
 }
 
 // HasTables reports whether any database has a table.
@@ -123,13 +124,4 @@ type ChangeSummary struct {
 func (s *Store) RecentChanges(ctx context.Context, before int64, limit int) ([]ChangeSummary, error) {
 	return readAll(ctx, s, pgx.RowToStructByPos[ChangeSummary],
 		`SELECT last_id, count, time, type, database, table_name FROM events WHERE last_id < $1 ORDER BY last_id DESC LIMIT $2`, before, limit)
-}
-
-// mapped makes one array argument of a batch.
-func mapped[In, Out any](rows []In, pick func(In) Out) []Out {
-	values := make([]Out, len(rows))
-	for i, row := range rows {
-		values[i] = pick(row)
-	}
-	return values
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/skep-lake/skep/catalog"
+	"github.com/skep-lake/skep/internal/lists"
 	"github.com/skep-lake/skep/internal/wire"
 )
 
@@ -74,19 +75,19 @@ func (tx *Tx) Partitions(t *Table, selection Selection) ([]*Partition, error) {
 // contents returns the arrays of descriptors, locations and bodies.
 func contents(partitions []*Partition) []any {
 	return []any{
-		mapped(partitions, func(p *Partition) hash { return p.hash }),
-		mapped(partitions, func(p *Partition) string { return p.Location }),
-		mapped(partitions, func(p *Partition) []byte { return []byte(p.body) }),
+		lists.Map(partitions, func(p *Partition) hash { return p.hash }),
+		lists.Map(partitions, func(p *Partition) string { return p.Location }),
+		lists.Map(partitions, func(p *Partition) []byte { return []byte(p.body) }),
 	}
 }
 
 // Names returns the names of partitions.
 func Names(partitions []*Partition) []string {
-	return mapped(partitions, func(p *Partition) string { return p.Name })
+	return lists.Map(partitions, func(p *Partition) string { return p.Name })
 }
 
 func rows(partitions []*Partition) []pgtype.TID {
-	return mapped(partitions, func(p *Partition) pgtype.TID { return p.row })
+	return lists.Map(partitions, func(p *Partition) pgtype.TID { return p.row })
 }
 
 // InsertPartitions adds packed partitions to a locked table.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/search"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // startsWithLow is a range on the index of terms: no word holds the last code point.
@@ -20,7 +21,7 @@ func (s *Store) SearchTables(ctx context.Context, words []string, limit int) ([]
 	if err != nil {
 		return nil, err
 	}
-	patterns := mapped(words, func(word string) string { return "% _" + search.Clip(word) + "%" })
+	patterns := lists.Map(words, func(word string) string { return "% _" + search.Clip(word) + "%" })
 	type hit struct {
 		ID int64
 		catalog.TableName
@@ -51,7 +52,7 @@ func (s *Store) SearchTables(ctx context.Context, words []string, limit int) ([]
 
 // termsOf returns a word as a term of each place but the whole name.
 func termsOf(word string) []string {
-	return mapped([]byte(search.Places[1:]), func(place byte) string { return string(place) + search.Clip(word) })
+	return lists.Map([]byte(search.Places[1:]), func(place byte) string { return string(place) + search.Clip(word) })
 }
 
 func (s *Store) rarestWord(ctx context.Context, words []string) (string, error) {

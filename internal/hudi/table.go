@@ -16,8 +16,7 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/skep-lake/skep/internal/lists"
 	"github.com/skep-lake/skep/internal/panics"
 	"github.com/skep-lake/skep/internal/storage"
 )
@@ -132,17 +131,10 @@ func (t *Table) InstantPath(i Instant) string {
 
 // Each applies a storage-bound function to all inputs, MaxRequests at a time, and stops at the first error.
 func Each[In, Out any](ctx context.Context, inputs []In, do func(context.Context, In) (Out, error)) ([]Out, error) {
-	outputs := make([]Out, len(inputs))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(MaxRequests)
-	for i, input := range inputs {
-		group.Go(func() (err error) {
-			defer panics.Catch(&err)
-			if err = ctx.Err(); err == nil {
-				outputs[i], err = do(ctx, input)
-			}
-			return err
-		})
-	}
-	return outputs, group.Wait()
+	return lists.MapAtOnce(ctx, MaxRequests, inputs, do)
+}
+
+// ForEach is Each for a function without a result.
+func ForEach[In any](ctx context.Context, inputs []In, do func(context.Context, In) error) error {
+	return lists.DoAtOnce(ctx, MaxRequests, inputs, do)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/parquetfile"
+	"github.com/skep-lake/skep/internal/spill"
 )
 
 const parquetBatchRows = 8192
@@ -19,7 +20,7 @@ func (s *source) scanParquet(p pass, file *io.SectionReader, data io.Reader) err
 	if file != nil {
 		size = file.Size()
 	} else {
-		spool, err := createSpool()
+		spool, err := spill.CreateUnnamed("")
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/skep-lake/skep/internal/spill"
 )
 
 const (
@@ -85,25 +87,13 @@ func (p *pipe) close() error {
 
 func (p *pipe) keep(piece []byte) (err error) {
 	if p.spool == nil {
-		if p.spool, err = createSpool(); err != nil {
+		if p.spool, err = spill.CreateUnnamed(""); err != nil {
 			return err
 		}
 	}
 	n, err := p.spool.Write(piece)
 	p.spooled += int64(n)
 	return err
-}
-
-// createSpool returns a file with no name, which nothing can leave behind.
-func createSpool() (*os.File, error) {
-	file, err := os.CreateTemp("", "skep-input-")
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
 }
 
 // pipeReader is one pass over a pipe.

@@ -17,10 +17,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/skep-lake/skep/catalog"
+	"github.com/skep-lake/skep/internal/lists"
 	"github.com/skep-lake/skep/metastore"
 )
 
@@ -131,7 +131,7 @@ func (p *pass) run(ctx context.Context) error {
 		databases = slices.Compact(slices.Sorted(slices.Values(chosen)))
 	}
 	var tables []catalog.TableName
-	err = each(ctx, p.Parallel, databases, func(ctx context.Context, name string) error {
+	err = lists.DoAtOnce(ctx, p.Parallel, databases, func(ctx context.Context, name string) error {
 		found, err := p.database(ctx, name)
 		p.progress.Databases.Add(1)
 		p.progress.OfTables.Add(int64(len(found)))
@@ -143,7 +143,7 @@ func (p *pass) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = each(ctx, p.Parallel, tables, func(ctx context.Context, name catalog.TableName) error {
+	err = lists.DoAtOnce(ctx, p.Parallel, tables, func(ctx context.Context, name catalog.TableName) error {
 		defer p.progress.Tables.Add(1)
 		own := *p
 		own.differed = new(atomic.Bool)
@@ -162,15 +162,6 @@ func (p *pass) run(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func each[T any](ctx context.Context, limit int, items []T, do func(context.Context, T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(limit)
-	for _, item := range items {
-		group.Go(func() error { return do(ctx, item) })
-	}
-	return group.Wait()
 }
 
 // survive turns a metastore's refusal into a difference. Any other error stops the copy.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/skep-lake/skep/catalog"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // A set says how to compare and change the objects of one kind.
@@ -49,11 +50,11 @@ func (s set[T]) reconcile(ctx context.Context, p *pass, want, have []T) error {
 		extras = append(extras, func() error { return p.fixOne(s.kind, extra, name, func() error { return s.drop(object) }) })
 	}
 	run := func(_ context.Context, fix func() error) error { return fix() }
-	if err := each(ctx, p.Parallel, early, run); err != nil {
+	if err := lists.DoAtOnce(ctx, p.Parallel, early, run); err != nil {
 		return err
 	}
 	// Hive 2.3 fails foreign keys to one table that are added at once.
-	return each(ctx, 1, slices.Concat(late, extras), run)
+	return lists.DoAtOnce(ctx, 1, slices.Concat(late, extras), run)
 }
 
 func (s set[T]) replace(old, object T) error {

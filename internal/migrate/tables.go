@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/skep-lake/skep/catalog"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // A verifiedTable has its partitions and statistics in the target as the source gave them.
@@ -35,7 +36,7 @@ func (p *pass) table(ctx context.Context, name catalog.TableName) error {
 		p.skip(name)
 		return err
 	}
-	err = each(ctx, p.Parallel, slices.Collect(slices.Chunk(t.unverified, partitionBatch)), func(ctx context.Context, batch []string) error {
+	err = lists.DoAtOnce(ctx, p.Parallel, slices.Collect(slices.Chunk(t.unverified, partitionBatch)), func(ctx context.Context, batch []string) error {
 		if err := p.calls.Acquire(ctx, 1); err != nil {
 			return err
 		}

@@ -161,12 +161,12 @@ func remove(ctx context.Context, t *hudi.Table, instants []hudi.Instant) error {
 			others = append(others, t.InstantPath(i))
 		}
 	}
-	err := each(ctx, earlier, t.FS.Remove)
+	err := hudi.ForEach(ctx, earlier, t.FS.Remove)
 	for i := 0; err == nil && i < len(commits); i++ {
 		err = t.FS.Remove(ctx, commits[i])
 	}
 	if err != nil {
 		return err
 	}
-	return each(ctx, others, t.FS.Remove)
+	return hudi.ForEach(ctx, others, t.FS.Remove)
 }

@@ -37,7 +37,7 @@ func (c *Clean) Run(ctx context.Context, table *commit.Locked) (dropped bool, er
 			names[partition], paths = append(names[partition], f.Name), append(paths, path.Join(partition, f.Name))
 		}
 	}
-	if err := each(ctx, paths, table.FS.Remove); err != nil {
+	if err := hudi.ForEach(ctx, paths, table.FS.Remove); err != nil {
 		return false, err
 	}
 	vacated, err := vacate(ctx, table.Table, names)
@@ -109,7 +109,7 @@ func vacate(ctx context.Context, t *hudi.Table, cleaned map[string][]string) (ma
 			vacated[p.Path] = true
 		}
 	}
-	return vacated, each(ctx, slices.Collect(maps.Keys(vacated)), func(ctx context.Context, partition string) error {
+	return vacated, hudi.ForEach(ctx, slices.Collect(maps.Keys(vacated)), func(ctx context.Context, partition string) error {
 		err := t.FS.Remove(ctx, path.Join(partition, hudi.PartitionMarker))
 		for err == nil && partition != "." && storage.RemoveIfEmpty(ctx, t.FS, partition) {
 			partition = path.Dir(partition)

@@ -5,7 +5,6 @@
 package retention
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -101,10 +100,4 @@ func lastClean(t *hudi.Table) (hudi.Instant, bool) {
 
 func savepoints(t *hudi.Table) []hudi.Instant {
 	return t.Timeline.Filter(func(i hudi.Instant) bool { return i.Action == hudi.ActionSavepoint })
-}
-
-// each is hudi.Each for a function without a result.
-func each[T any](ctx context.Context, inputs []T, do func(context.Context, T) error) error {
-	_, err := hudi.Each(ctx, inputs, func(ctx context.Context, input T) (struct{}, error) { return struct{}{}, do(ctx, input) })
-	return err
 }
