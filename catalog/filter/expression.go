@@ -58,7 +58,8 @@ func (t *translator) refuse(why string) *Expr {
 	return &Expr{}
 }
 
-// predicate moves each "not" down into the comparisons. As in SQL, a null fails both one and its opposite.
+// predicate moves each "not" down into the comparisons. As in SQL, a null fails both one and its opposite,
+// but for a text key's, which compares as the default partition's name.
 func (t *translator) predicate(call *object, negated bool) *Expr {
 	t.depth++
 	defer func() { t.depth-- }()
