@@ -72,13 +72,6 @@ func Trino(t testing.TB) *Coordinator {
 	return must(sharedTrino())(t)
 }
 
-// StartPresto starts a Presto on a metastore's thrift:// URI. It ends with the test.
-func StartPresto(t testing.TB, metastore string) *Coordinator {
-	t.Helper()
-	coordinator, err := presto.start(metastore)
-	return private(t, coordinator, err)
-}
-
 // StartTrino starts a Trino on a metastore's thrift:// URI. It ends with the test. Each of more
 // is a further catalog: its name, and the lines to add to the settings of hive.
 func StartTrino(t testing.TB, metastore string, more map[string][]string) *Coordinator {
