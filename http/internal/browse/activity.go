@@ -8,6 +8,7 @@ import (
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/store"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // Event is a change in the notification log.
@@ -54,9 +55,9 @@ type LockComponent struct {
 // Locks lists all locks, oldest first.
 func (b *Browser) Locks(ctx context.Context, _ Request) (Page[Lock], error) {
 	found, err := b.catalog.Locks(ctx, catalog.LockTarget{})
-	return Page[Lock]{Items: each(found, func(l catalog.Lock) Lock {
+	return Page[Lock]{Items: lists.Map(found, func(l catalog.Lock) Lock {
 		return Lock{l.ID, l.AcquiredAt.UTC(), l.LastHeartbeat.UTC(), l.User, l.Host, l.Agent,
-			each(l.Components, func(c catalog.LockComponent) LockComponent { return LockComponent{c.Type.String(), c.Target.String()} })}
+			lists.Map(l.Components, func(c catalog.LockComponent) LockComponent { return LockComponent{c.Type.String(), c.Target.String()} })}
 	})}, err
 }
 

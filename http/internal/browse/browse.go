@@ -10,6 +10,7 @@ import (
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/service"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // Sizes of a page.
@@ -54,16 +55,8 @@ func pageOf[Row, T any](rows []Row, limit int, key func(Row) string, item func(R
 		rows = rows[:limit]
 		page.Next = key(rows[limit-1])
 	}
-	page.Items = each(rows, item)
+	page.Items = lists.Map(rows, item)
 	return page
-}
-
-func each[In, Out any](all []In, convert func(In) Out) []Out {
-	converted := make([]Out, len(all))
-	for i, one := range all {
-		converted[i] = convert(one)
-	}
-	return converted
 }
 
 func masked(properties map[string]string) map[string]string {

@@ -10,6 +10,7 @@ import (
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/catalog/store"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // Column is a column or a partition key.
@@ -21,7 +22,7 @@ type Column struct {
 }
 
 func columnsOf(t *catalog.Table) []Column {
-	columns := each(slices.Concat(t.Storage.Columns, t.PartitionKeys), func(c catalog.Column) Column {
+	columns := lists.Map(slices.Concat(t.Storage.Columns, t.PartitionKeys), func(c catalog.Column) Column {
 		return Column{Name: c.Name, Type: c.Type, Comment: c.Comment}
 	})
 	for i := len(t.Storage.Columns); i < len(columns); i++ {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/internal/hudi"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // smallFileLimit is the default of hoodie.parquet.small.file.limit.
@@ -55,7 +56,7 @@ func (s FileSlice) key() string { return s.Partition + "/" + s.FileID }
 // Files lists a Hudi table's latest file slices, in order of partition and file id.
 func (b *Browser) Files(ctx context.Context, r Request) (Files, error) {
 	return inspect(ctx, b, r, func(_ *catalog.Table, t *hudi.Table) (Files, error) {
-		files := Files{Sizes: each(append([]int64{0}, sizeBounds...), func(from int64) SizeBucket { return SizeBucket{From: from} })}
+		files := Files{Sizes: lists.Map(append([]int64{0}, sizeBounds...), func(from int64) SizeBucket { return SizeBucket{From: from} })}
 		view, viewErr := t.View(ctx, "")
 		compactions, planErr := t.PendingCompactions(ctx)
 		partitions, walkErr := t.Walk(ctx, []string{""}, nil)
@@ -82,7 +83,7 @@ func (b *Browser) Files(ctx context.Context, r Request) (Files, error) {
 
 func (f *Files) addPartition(latest []hudi.FileSlice, compactions map[hudi.GroupID]string) []FileSlice {
 	small := 0
-	shown := each(latest, func(s hudi.FileSlice) FileSlice {
+	shown := lists.Map(latest, func(s hudi.FileSlice) FileSlice {
 		slice := FileSlice{Partition: s.Partition, FileID: s.FileID, Instant: s.BaseInstant, LogFiles: len(s.Logs), Compaction: compactions[s.GroupID]}
 		if s.Base != nil {
 			slice.BaseFile, slice.BaseBytes, slice.Small = s.Base.Name, s.Base.Size, s.Base.Size < smallFileLimit

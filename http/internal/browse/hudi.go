@@ -10,6 +10,7 @@ import (
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/service"
 	"github.com/skep-lake/skep/internal/hudi"
+	"github.com/skep-lake/skep/internal/lists"
 	"github.com/skep-lake/skep/internal/storage"
 	hivesync "github.com/skep-lake/skep/sync"
 )
@@ -140,7 +141,7 @@ func (b *Browser) Sync(ctx context.Context, r Request) (SyncStatus, error) {
 		if t.Config.Type == hudi.MergeOnRead {
 			name = viewSuffix.ReplaceAllString(name, "")
 		}
-		return SyncStatus{len(all) == 0, len(all), each(all[:min(len(all), r.Limit)], func(d hivesync.Difference) SyncDifference {
+		return SyncStatus{len(all) == 0, len(all), lists.Map(all[:min(len(all), r.Limit)], func(d hivesync.Difference) SyncDifference {
 			if d.Kind == hivesync.ChangedProperty {
 				d.Detail = catalog.Masked(d.Subject, d.Detail)
 			}

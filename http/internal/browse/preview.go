@@ -10,6 +10,7 @@ import (
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/catalog/schema"
 	"github.com/skep-lake/skep/internal/hudi"
+	"github.com/skep-lake/skep/internal/lists"
 	"github.com/skep-lake/skep/reader"
 )
 
@@ -29,7 +30,7 @@ type Preview struct {
 // Preview reads the first rows of a Hudi table as its entry shows it, now or as of a past time.
 func (b *Browser) Preview(ctx context.Context, r Request) (Preview, error) {
 	return inspect(ctx, b, r, func(entry *catalog.Table, t *hudi.Table) (Preview, error) {
-		p := Preview{Commits: each(t.Timeline.Commits(), func(i hudi.Instant) string { return i.Time })}
+		p := Preview{Commits: lists.Map(t.Timeline.Commits(), func(i hudi.Instant) string { return i.Time })}
 		slices.Reverse(p.Commits)
 		query := reader.Query{To: r.AsOf, Limit: int64(r.Limit), ReadOptimized: entry.IsReadOptimized(), Workers: 1}
 		if err := query.Validate(); err != nil {
@@ -54,7 +55,7 @@ func (p *Preview) read(ctx context.Context, table *reader.Table, query reader.Qu
 		}
 		p.setColumns(rows.Schema)
 		for row := range rows.Len() {
-			p.Rows = append(p.Rows, each(rows.Columns, func(v *batch.Vector) *string {
+			p.Rows = append(p.Rows, lists.Map(rows.Columns, func(v *batch.Vector) *string {
 				if v.IsNull(row) {
 					return nil
 				}
@@ -76,7 +77,7 @@ func (p *Preview) read(ctx context.Context, table *reader.Table, query reader.Qu
 }
 
 func (p *Preview) setColumns(columns schema.Schema) {
-	p.Columns = each(columns, func(f schema.Field) Column { return Column{Name: f.Name, Type: f.Type.Hive(true), Comment: f.Comment} })
+	p.Columns = lists.Map(columns, func(f schema.Field) Column { return Column{Name: f.Name, Type: f.Type.Hive(true), Comment: f.Comment} })
 }
 
 func shorten(text string) string {

@@ -10,6 +10,7 @@ import (
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/catalog/search"
 	"github.com/skep-lake/skep/catalog/store"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // TableSummary is what a list shows of a table.
@@ -109,7 +110,7 @@ func (b *Browser) History(ctx context.Context, r Request) (page Page[Revision], 
 		return page, err
 	}
 	found, err := b.catalog.History(ctx, r.TableName)
-	page.Items = each(found, func(r store.Revision) Revision { return Revision{r.Time.UTC(), r.Differences} })
+	page.Items = lists.Map(found, func(r store.Revision) Revision { return Revision{r.Time.UTC(), r.Differences} })
 	return page, err
 }
 
@@ -130,7 +131,7 @@ func (b *Browser) Search(ctx context.Context, r Request) (Results, error) {
 	const shownColumns = 5
 	found, err := b.catalog.Search(ctx, r.Query, r.Limit+1)
 	words := search.Words(r.Query)
-	return Results{More: len(found) > r.Limit, Items: each(found[:min(len(found), r.Limit)], func(e store.TableEntry) Match {
+	return Results{More: len(found) > r.Limit, Items: lists.Map(found[:min(len(found), r.Limit)], func(e store.TableEntry) Match {
 		match := Match{TableSummary: summaryOf(e)}
 		for _, c := range slices.Concat(e.Storage.Columns, e.PartitionKeys) {
 			if len(match.Columns) < shownColumns && !strings.HasPrefix(c.Name, "_hoodie_") && search.Mentions(c.Name+" "+c.Comment, words) {

@@ -117,11 +117,10 @@ func removeTraces(ctx context.Context, files storage.FS, instant string, hasOwne
 	if hasOwner {
 		names = append(names, ownersDir+"/"+instant)
 	}
-	_, err := hudi.Each(ctx, names, discard(func(ctx context.Context, name string) error {
+	return hudi.ForEach(ctx, names, func(ctx context.Context, name string) error {
 		if name == names[0] {
 			return files.RemoveAll(ctx, name)
 		}
 		return files.Remove(ctx, name)
-	}))
-	return err
+	})
 }

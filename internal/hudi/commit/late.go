@@ -50,13 +50,12 @@ func deletedBy(record *hudi.RollbackMetadata) (markers []marker) {
 
 // eachFile passes over what a damaged record may name besides data files.
 func eachFile(ctx context.Context, markers []marker, do func(context.Context, marker, hudi.File) error) error {
-	_, err := hudi.Each(ctx, markers, discard(func(ctx context.Context, m marker) error {
+	return hudi.ForEach(ctx, markers, func(ctx context.Context, m marker) error {
 		if file, isData := hudi.ParseFileName(path.Base(m.path)); isData && fs.ValidPath(m.path) {
 			return do(ctx, m, file)
 		}
 		return nil
-	}))
-	return err
+	})
 }
 
 // removeRuns deletes what failed runs of a plan wrote, once its commit can vouch that it is no part of it.

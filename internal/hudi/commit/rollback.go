@@ -154,7 +154,7 @@ func withdraw(ctx context.Context, table *hudi.Table, instant hudi.Instant, keep
 // undo deletes the files that the instant failed marked, and cancels the blocks that it may have put
 // in log files that it shares with other commits.
 func undo(ctx context.Context, table *hudi.Table, failed, rollback string, markers []marker) error {
-	_, err := hudi.Each(ctx, markers, discard(func(ctx context.Context, m marker) error {
+	return hudi.ForEach(ctx, markers, func(ctx context.Context, m marker) error {
 		file, isData := hudi.ParseFileName(path.Base(m.path))
 		switch {
 		case !isData:
@@ -171,8 +171,7 @@ func undo(ctx context.Context, table *hudi.Table, failed, rollback string, marke
 			return nil // no file of this instant, whatever the marker says
 		}
 		return table.FS.Remove(ctx, m.path)
-	}))
-	return err
+	})
 }
 
 // javaAppends reports whether Java adds its blocks to a slice's last log, whoever began it.

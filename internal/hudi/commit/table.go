@@ -141,15 +141,10 @@ func (t *Table) Create(ctx context.Context, properties map[string]string) error 
 	if err := t.CheckVacant(ctx); err != nil {
 		return err
 	}
-	if _, err := hudi.Each(ctx, []string{markersDir, hudi.MetaDir + "/archived"}, discard(t.FS.MkdirAll)); err != nil {
+	if err := hudi.ForEach(ctx, []string{markersDir, hudi.MetaDir + "/archived"}, t.FS.MkdirAll); err != nil {
 		return err
 	}
 	return writeOnce(ctx, t.FS, hudi.PropertiesFile, hudi.EncodeConfig(properties))
-}
-
-// discard fits a function without a result to hudi.Each.
-func discard[T any](do func(context.Context, T) error) func(context.Context, T) (struct{}, error) {
-	return func(ctx context.Context, input T) (struct{}, error) { return struct{}{}, do(ctx, input) }
 }
 
 // writeOnce does not replace a file where the store can promise that. Elsewhere the lock must.

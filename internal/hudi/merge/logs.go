@@ -65,8 +65,8 @@ func (r *sliceReader) openLogs(ctx context.Context) (openLogs, error) {
 		total += f.Size
 		logs.files = append(logs.files, &logFile{File: f, path: r.slice.Path(f), isHeld: total <= maxHeldLogs})
 	}
-	// An open file keeps its context, so it cannot be the one that Each ends.
-	_, err := hudi.Each(ctx, logs.files, func(_ context.Context, f *logFile) (*logFile, error) { return f, r.scanLog(ctx, f) })
+	// An open file keeps its context, so it cannot be the one that ForEach ends.
+	err := hudi.ForEach(ctx, logs.files, func(_ context.Context, f *logFile) error { return r.scanLog(ctx, f) })
 	if err != nil {
 		return logs, err
 	}
