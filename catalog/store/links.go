@@ -67,7 +67,8 @@ func (l *link) Read(p []byte) (int, error) {
 
 // Write goes in pieces, so that a long one shows progress.
 func (l *link) Write(p []byte) (written int, err error) {
-	for n := 0; written < len(p) && err == nil; written += n {
+	var n int
+	for ; written < len(p) && err == nil; written += n {
 		l.waiting.Add(1)
 		n, err = l.moved(l.Conn.Write(p[written:min(written+1<<20, len(p))]))
 	}

@@ -247,7 +247,8 @@ func (s *Stream) readIdle(p []byte) (n int, err error) {
 }
 
 func (s *Stream) Write(p []byte) (written int, err error) {
-	for n := 0; written < len(p) && err == nil; written += n {
+	var n int
+	for ; written < len(p) && err == nil; written += n {
 		n, err = s.transfer(p[written:min(written+step, len(p))], s.link.Write, s.link.SetWriteDeadline)
 	}
 	return written, err

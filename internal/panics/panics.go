@@ -10,7 +10,7 @@ import (
 // ErrInternal stands for a panic, whose cause and stack are in the log.
 var ErrInternal = errors.New("internal error; the log has the cause")
 
-// Catch, when deferred, logs a panic to slog's default logger and sets *err to [ErrInternal].
+// Catch is to be deferred. It logs a panic to slog's default logger and sets *err to [ErrInternal].
 func Catch(err *error) {
 	if cause := recover(); cause != nil {
 		slog.Error("panic", "cause", cause, "stack", string(debug.Stack()))

@@ -135,7 +135,7 @@ func serveOthers(t *testing.T, server *peers.Server, url string) (slowest time.D
 
 func TestCrowds(t *testing.T) {
 	skipIfShort(t)
-	url := startPostgres(t, "").url()
+	url := startPostgres(t, t.TempDir()).url()
 	flags := []string{"--database-url", url, "--warehouse", t.TempDir()}
 	setUp := peers.StartSkep(t, flags...)
 	fillWithLargeObjects(t, dial(t, setUp.URI))

@@ -77,7 +77,7 @@ func expectNoSpace(t *testing.T, err error) {
 
 func testFullPostgres(t *testing.T) {
 	d := mount(t, "size=160m,nr_inodes=5000")
-	ctx, postgres := t.Context(), startPostgres(t, d.dir)
+	ctx, postgres := t.Context(), startPostgres(t, filepath.Join(d.dir, "postgres"))
 	c := dial(t, peers.StartSkep(t, "--database-url", postgres.url()).URI)
 	d.fill(2<<20, 5000)
 	var noise strings.Builder

@@ -20,7 +20,7 @@ import (
 
 // stopMidway sends SIGTERM to a server while a Thrift call and a statement wait for the transaction that it returns.
 func stopMidway(t *testing.T) (server *peers.Server, blocker pgx.Tx, results chan error) {
-	ctx, url := t.Context(), startPostgres(t, "").url()
+	ctx, url := t.Context(), startPostgres(t, t.TempDir()).url()
 	server = peers.StartSkep(t, "--database-url", url)
 	conn := must(pgx.Connect(ctx, url))(t)
 	t.Cleanup(func() { conn.Close(context.Background()) })

@@ -84,9 +84,8 @@ type postgres struct {
 	dir string
 }
 
-func startPostgres(t *testing.T, parent string) *postgres {
-	p := &postgres{dir: must(os.MkdirTemp(parent, "skep-soak-"))(t)}
-	t.Cleanup(func() { os.RemoveAll(p.dir) })
+func startPostgres(t *testing.T, dir string) *postgres {
+	p := &postgres{dir: dir}
 	p.start(t)
 	t.Cleanup(func() {
 		if p.Server != nil {

@@ -34,7 +34,7 @@ type cluster struct {
 }
 
 func startCluster(t *testing.T) *cluster {
-	c, warehouse := &cluster{t: t, postgres: startPostgres(t, "")}, t.TempDir()
+	c, warehouse := &cluster{t: t, postgres: startPostgres(t, t.TempDir())}, t.TempDir()
 	for range 3 {
 		back, url := proxytest.Postgres(t, c.postgres.url())
 		// No lock expires within a run, so each one that is gone counts as lost.
