@@ -1,6 +1,7 @@
 package input_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,5 +63,22 @@ func TestAGuessStandsOnlyIfInferenceAgrees(t *testing.T) {
 				t.Errorf("the guess gave the notes %q, and inference %q", notesOfGuess, notes)
 			}
 		})
+	}
+}
+
+// Another process may create the table between two passes, and then the second goes by its columns.
+func TestAWrongGuessDoesNotFailTheNextRead(t *testing.T) {
+	row := "," + strings.Repeat("x", 2000) + "\n"
+	in, err := input.Open([]string{save(t, "data", "v,w\n"+strings.Repeat("1"+row, 2700)+"01"+row)}, input.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	columns := in.Guess(t.Context())
+	for _, want := range []error{input.ErrWrongGuess, nil} {
+		for _, err = range in.Read(t.Context(), columns) { //nolint:revive // only the last error matters
+		}
+		if !errors.Is(err, want) {
+			t.Errorf("got the error %v, want %v", err, want)
+		}
 	}
 }

@@ -54,7 +54,7 @@ type Input struct {
 	notes   sync.Mutex
 	noted   map[string]bool
 	stop    <-chan struct{}
-	guessed *guessed // set by Guess
+	guessed *guessed // set by Guess, for one Read
 	// hasPlainNulls says that one of Options.Nulls looks like a number or a date.
 	hasPlainNulls bool
 }
@@ -107,6 +107,7 @@ func (in *Input) StopOn(stop <-chan struct{}) { in.stop = stop }
 func (in *Input) Read(ctx context.Context, columns schema.Schema) iter.Seq2[Rows, error] {
 	return func(yield func(Rows, error) bool) {
 		meter, check := in.startPass(), in.checker()
+		defer func() { in.guessed = nil }()
 		defer meter.finish()
 		var last Rows
 		for result, err := range pipeline(ctx, in.sources, pass{columns: columns, isLast: true}, in.converter(columns)) {
