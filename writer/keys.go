@@ -209,9 +209,10 @@ func (w *Writer) purgeIndex(ctx context.Context) error {
 	if w.broken != nil {
 		return w.broken
 	}
-	now, err := w.table.Load(ctx)
+	locked, err := w.table.Lock(ctx) // the index of a later commit would pass for another table's
 	if err == nil {
-		err = w.files.index.Purge(ctx, now)
+		defer locked.Unlock(ctx)
+		err = w.files.index.Purge(ctx, locked.Table)
 	}
 	if err != nil {
 		return fmt.Errorf("purge the index of %s: %w", w.name, err)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/skep-lake/skep/catalog/batch"
+	"github.com/skep-lake/skep/internal/storage/storagetest"
 )
 
 const secret = "ada@example.org"
@@ -80,4 +81,22 @@ func TestWritersPurgeALargeIndexADayAfterADelete(t *testing.T) {
 			same(t, "whether the index has the key", len(f.holders(indexDir)) > 0, want)
 		}
 	})
+}
+
+func TestCleanKeepsTheIndexOfAWriterThatCommitsMeanwhile(t *testing.T) {
+	t.Parallel()
+	f, w := withSecret(t, Options{}, 1)
+	check(t, w.Close(t.Context()))
+	cleaner := must(f.tryOpen(storagetest.WithHook(f.files, func(op storagetest.Op) error {
+		if op.Name == indexDir+"/manifest" && !op.Changes {
+			opts := f.opts
+			opts.Lock.Wait = time.Millisecond
+			other := must(f.tryOpen(f.files, opts))(t)
+			check(t, Write(t.Context(), other, []row{{0, "a", 2, "stays"}}))
+			_ = other.Close(t.Context()) // it may have to wait
+		}
+		return nil
+	}), f.opts))(t)
+	must(cleaner.Clean(t.Context()))(t)
+	same(t, "data files read", len(dataReads(f.trace(row{0, "c", 1, "new"}))), 0)
 }

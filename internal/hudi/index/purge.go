@@ -39,8 +39,12 @@ func (x *Index) Purge(ctx context.Context, now *hudi.Table) error {
 	if err == nil && len(x.groups) > 0 {
 		err = x.save(ctx, 0)
 	}
-	if err == nil && len(x.groups) == 0 || errors.Is(err, ErrUnusable) { // what is stored is of no use
-		return x.files.RemoveAll(ctx, dir)
+	if isUseless := err == nil && len(x.groups) == 0 || errors.Is(err, ErrUnusable); !isUseless {
+		return err
 	}
-	return err
+	names, err := x.list(ctx) // not the folder, to which a writer may be adding
+	if err != nil {
+		return err
+	}
+	return x.remove(ctx, names)
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"hash/crc32"
+	"io/fs"
 	"maps"
 	"slices"
 	"time"
@@ -137,13 +138,9 @@ func (x *Index) save(ctx context.Context, patience time.Duration) error {
 	if _, err := hudi.Each(ctx, x.runs, x.upload); err != nil {
 		return err
 	}
-	listed, err := x.files.List(ctx, dir)
+	unused, err := x.list(ctx)
 	if err != nil {
 		return err
-	}
-	unused := map[string]bool{}
-	for _, file := range listed {
-		unused[file.Name] = true
 	}
 	delete(unused, manifestName)
 	for _, r := range x.runs {
@@ -157,10 +154,25 @@ func (x *Index) save(ctx context.Context, patience time.Duration) error {
 	if err == nil {
 		err = x.files.WriteFile(ctx, dir+"/"+manifestName, data)
 	}
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) { // another writer has stored its own, and deleted our temporary file
+		return nil
+	} else if err != nil {
 		return err
 	}
-	_, err = hudi.Each(ctx, slices.Collect(maps.Keys(unused)), func(ctx context.Context, name string) (string, error) {
+	return x.remove(ctx, unused)
+}
+
+func (x *Index) list(ctx context.Context) (names map[string]bool, err error) {
+	listed, err := x.files.List(ctx, dir)
+	names = map[string]bool{}
+	for _, file := range listed {
+		names[file.Name] = true
+	}
+	return names, err
+}
+
+func (x *Index) remove(ctx context.Context, names map[string]bool) error {
+	_, err := hudi.Each(ctx, slices.Collect(maps.Keys(names)), func(ctx context.Context, name string) (string, error) {
 		return name, x.files.Remove(ctx, dir+"/"+name)
 	})
 	return err
