@@ -65,7 +65,7 @@ func (s catalogSize) readCalls() []readCall {
 		{"get_all_tables", 1, s.tables + 1, tableCycle, func(ctx context.Context, c *contender, _ int) (int, error) {
 			return count(c.GetAllTables(ctx, catalogDB))
 		}},
-		{"100 tables by name", s.tables / 100, 100, nil, hundredTables},
+		{hundredTablesCall, s.tables / 100, 100, nil, hundredTables},
 		{"get_partition", 200, 1, nil, func(ctx context.Context, c *contender, i int) (int, error) {
 			return one(c.GetPartition(ctx, catalogDB, eventsTable, eventValues(i*(s.partitions/200))))
 		}},

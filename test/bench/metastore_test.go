@@ -3,17 +3,13 @@
 package bench
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"math"
-	"os"
 	"slices"
 	"strings"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	hms "github.com/beltran/gohive/hive_metastore"
@@ -29,6 +25,8 @@ const (
 	crowdSize   = 16
 	crowdCall   = "get_table, 16 clients"
 	afterChange = ", after a change"
+
+	hundredTablesCall = "100 tables by name"
 )
 
 type catalogSize struct{ tables, partitions int }
@@ -239,12 +237,23 @@ func (c *contender) measureFresh(ctx context.Context, call string, change []writ
 type heat struct {
 	calls   []string
 	measure func(c *contender) error
+	// again is how many more times it is run in a round.
+	again int
 }
+
+// shortTurns divides the turn of a small read. Its time doubles or halves with the cores that the kernel
+// gives client, server and PostgreSQL, which changes from turn to turn, for every server alike.
+const shortTurns = 5
 
 func (s schedule) heats(t *testing.T, contenders []*contender) []heat {
 	var heats []heat
 	for _, call := range s.readCalls() {
-		heats = append(heats, heat{[]string{call.name}, func(c *contender) error { return c.measureRead(call.name, s.turn) }})
+		turns := 1
+		if call.want < partitionBatch && call.name != hundredTablesCall {
+			turns = shortTurns
+		}
+		measure := func(c *contender) error { return c.measureRead(call.name, s.turn/time.Duration(turns)) }
+		heats = append(heats, heat{[]string{call.name}, measure, turns - 1})
 	}
 	crowds := map[*contender][]*wire{}
 	for _, c := range contenders {
@@ -252,7 +261,7 @@ func (s schedule) heats(t *testing.T, contenders []*contender) []heat {
 			crowds[c] = append(crowds[c], dialWire(t, c.addr))
 		}
 	}
-	heats = slices.Insert(heats, 1, heat{[]string{crowdCall}, func(c *contender) error { return c.measureCrowd(crowds[c], 2*s.turn) }})
+	heats = slices.Insert(heats, 1, heat{[]string{crowdCall}, func(c *contender) error { return c.measureCrowd(crowds[c], 2*s.turn) }, 0})
 	writes := func(cycle []writeStep) heat {
 		h := heat{measure: func(c *contender) error { return c.measureWrites(t.Context(), cycle, 2*s.turn) }}
 		for _, step := range cycle {
@@ -262,7 +271,7 @@ func (s schedule) heats(t *testing.T, contenders []*contender) []heat {
 	}
 	heats = append(heats, writes(tableCycle), writes(s.partitionCycle(partitionBatch)))
 	fresh := func(call string, change []writeStep) heat {
-		return heat{[]string{call + afterChange}, func(c *contender) error { return c.measureFresh(t.Context(), call, change, s.turn) }}
+		return heat{[]string{call + afterChange}, func(c *contender) error { return c.measureFresh(t.Context(), call, change, s.turn) }, 0}
 	}
 	for _, call := range s.readCalls() {
 		if call.change != nil {
@@ -295,7 +304,7 @@ func (s schedule) run(t *testing.T, contenders ...*contender) {
 	heats := s.heats(t, contenders)
 	for round := range s.rounds {
 		for _, h := range heats {
-			for _, c := range contenders {
+			for _, c := range slices.Repeat(contenders, 1+h.again) {
 				if err := h.measure(c); err != nil {
 					t.Fatalf("%s, %s: %v", c.process.Name(), h.calls[0], err)
 				}
@@ -304,49 +313,5 @@ func (s schedule) run(t *testing.T, contenders ...*contender) {
 		t.Logf("round %d ended after %.1f s", round+1, time.Since(start).Seconds())
 	}
 	printCalls(t, heats, contenders)
-}
-
-// geometricMeans counts each listing once: first as a repeated call, then as one that follows a change.
-func geometricMeans(logRatios map[string]float64) (repeated, fresh float64) {
-	var calls float64
-	for call, logRatio := range logRatios {
-		if !strings.HasSuffix(call, afterChange) {
-			calls++
-			repeated += logRatio
-			fresh += cmp.Or(logRatios[call+afterChange], logRatio)
-		}
-	}
-	return math.Exp(repeated / calls), math.Exp(fresh / calls)
-}
-
-func printCalls(t *testing.T, heats []heat, contenders []*contender) {
-	skep, hives := contenders[0], contenders[1:]
-	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	row := func(title string, cell func(c *contender) string) {
-		fmt.Fprintf(out, "\n%s\t", title)
-		for _, c := range contenders {
-			fmt.Fprintf(out, "%s\t", cell(c))
-		}
-	}
-	row("ms", func(c *contender) string { return c.process.Name() })
-	logRatios := map[string]float64{}
-	for _, h := range heats {
-		for _, call := range h.calls {
-			row(call, func(c *contender) string { return fmt.Sprintf("%.3f", c.best[call].Seconds()*1000) })
-			if len(hives) > 0 {
-				ratio := float64(min(hives[0].best[call], hives[1].best[call])) / float64(skep.best[call])
-				logRatios[call] = math.Log(ratio)
-				fmt.Fprintf(out, "%.1fx\t", ratio)
-			}
-		}
-	}
-	row("peak memory, MB", func(c *contender) string { return fmt.Sprint(peers.PeakMemory(c.process.PID()) / 1e6) })
-	fmt.Fprintln(out)
-	if len(hives) > 0 {
-		repeated, fresh := geometricMeans(logRatios)
-		fmt.Fprintf(out, "geometric mean against the faster Hive: %.1fx; with the listings after a change instead: %.1fx\n", repeated, fresh)
-	}
-	if err := out.Flush(); err != nil {
-		t.Fatal(err)
-	}
+	printFloor(t, contenders[0], s.rounds*shortTurns, s.turn/shortTurns)
 }
