@@ -6,19 +6,20 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/apache/thrift/lib/go/thrift"
 )
 
 // Append appends the wire form of a value. Map keys are sorted, so equal values give equal bytes.
 func Append[T any](b []byte, value *T) []byte {
-	return planOf(reflect.TypeFor[T]()).append(b, reflect.ValueOf(value).Elem())
+	return new(encoder).value(b, planOf(reflect.TypeFor[T]()), reflect.ValueOf(value).Elem())
 }
 
 // AppendField appends a value as the field of a struct.
 func AppendField[T any](b []byte, id int16, value *T) []byte {
 	p := planOf(reflect.TypeFor[T]())
-	return p.append(AppendFieldHeader(b, p.wire, id), reflect.ValueOf(value).Elem())
+	return new(encoder).value(AppendFieldHeader(b, p.wire, id), p, reflect.ValueOf(value).Elem())
 }
 
 // AppendFieldHeader starts a field, whose value must follow.
@@ -36,13 +37,20 @@ func AppendString[S ~string | ~[]byte](b []byte, s S) []byte {
 	return append(binary.BigEndian.AppendUint32(b, uint32(len(s))), s...)
 }
 
-// append needs v to be addressable.
-func (p *plan) append(b []byte, v reflect.Value) []byte {
+// An encoder knows the last list tagged repeats, and where in the output that is.
+type encoder struct {
+	last       *plan
+	memory     string
+	start, end int
+}
+
+// value needs v to be addressable.
+func (e *encoder) value(b []byte, p *plan, v reflect.Value) []byte {
 	switch p.form {
 	case formString:
 		return AppendString(b, v.String())
 	case formStruct:
-		return p.appendStruct(b, v)
+		return e.structure(b, p, v)
 	case formBool:
 		if v.Bool() {
 			return append(b, 1)
@@ -65,33 +73,49 @@ func (p *plan) append(b []byte, v reflect.Value) []byte {
 		if v.IsNil() {
 			v = reflect.New(p.elem.typ)
 		}
-		return p.elem.append(b, v.Elem())
+		return e.value(b, p.elem, v.Elem())
 	case formList:
 		b = AppendListHeader(b, p.elem.wire, v.Len())
 		for i := range v.Len() {
-			b = p.elem.append(b, v.Index(i))
+			b = e.value(b, p.elem, v.Index(i))
 		}
 		return b
 	default:
-		return p.appendMap(b, v)
+		return e.entries(b, p, v)
 	}
 }
 
-func (p *plan) appendStruct(b []byte, v reflect.Value) []byte {
+func (e *encoder) structure(b []byte, p *plan, v reflect.Value) []byte {
 	var extra Extra
-	if e := p.extraOf(v); e != nil {
-		extra = *e
+	if own := p.extraOf(v); own != nil {
+		extra = *own
 	}
 	for i := range p.fields {
 		f := &p.fields[i]
-		if value := v.Field(f.index); !f.unset(value) || extra.Kept(int(f.id)) {
-			b = f.append(AppendFieldHeader(b, f.wire, f.id), value)
+		switch value := v.Field(f.index); {
+		case f.unset(value) && !extra.Kept(int(f.id)):
+		case f.repeats:
+			b = e.repeated(AppendFieldHeader(b, f.wire, f.id), f.plan, value)
+		default:
+			b = e.value(AppendFieldHeader(b, f.wire, f.id), f.plan, value)
 		}
 	}
 	return append(append(b, extra.Unknown...), thrift.STOP)
 }
 
-func (p *plan) appendMap(b []byte, v reflect.Value) []byte {
+// repeated knows a copy of the last list by its memory, in which the strings point to the same bytes.
+func (e *encoder) repeated(b []byte, p *plan, v reflect.Value) []byte {
+	memory := unsafe.String((*byte)(v.UnsafePointer()), v.Len()*int(p.elem.typ.Size()))
+	if p == e.last && memory == e.memory {
+		return append(b, b[e.start:e.end]...)
+	}
+	start := len(b)
+	b = e.value(b, p, v)
+	*e = encoder{p, memory, start, len(b)}
+	return b
+}
+
+func (e *encoder) entries(b []byte, p *plan, v reflect.Value) []byte {
 	b = AppendListHeader(append(b, byte(p.key.wire)), p.elem.wire, v.Len())
 	switch p.form {
 	case formStringMap:
@@ -106,7 +130,7 @@ func (p *plan) appendMap(b []byte, v reflect.Value) []byte {
 		}
 	case formPairs:
 		for i := range v.Len() {
-			b = p.elem.append(p.key.append(b, v.Index(i).Field(0)), v.Index(i).Field(1))
+			b = e.value(e.value(b, p.key, v.Index(i).Field(0)), p.elem, v.Index(i).Field(1))
 		}
 	default:
 		keys := v.MapKeys()
@@ -114,7 +138,7 @@ func (p *plan) appendMap(b []byte, v reflect.Value) []byte {
 		elem := reflect.New(p.elem.typ).Elem()
 		for _, key := range keys {
 			elem.Set(v.MapIndex(key))
-			b = p.elem.append(p.key.append(b, key), elem)
+			b = e.value(e.value(b, p.key, key), p.elem, elem)
 		}
 	}
 	return b

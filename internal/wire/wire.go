@@ -17,8 +17,8 @@
 //	struct               never
 //
 // Two more tags apply to slices: map sends key-value structs as a map, for keys that Go cannot hash,
-// and repeats says that a message often holds the same list many times over, so that it is decoded
-// once and copied. Its elements must hold no pointers, slices or maps.
+// and repeats says that a message often holds the same list many times over, so that it is encoded
+// or decoded once and copied. Its elements must hold no pointers, slices or maps.
 package wire
 
 import (

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -149,4 +150,23 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("%q became %q, %v", once, Encode(again), err)
 		}
 	})
+}
+
+func TestRepeatedListsAreToldApart(t *testing.T) {
+	long := []inner{{Text: strings.Repeat("a", 300)}, {Text: "b"}}
+	changed := slices.Clone(long)
+	changed[1].Text = "c"
+	var want []sample
+	for _, list := range [][]inner{long, long, slices.Clone(long), changed, long[:1], {}, long} {
+		want = append(want, sample{Repeated: list, Again: long})
+	}
+	sent := append(AppendField(AppendMessageHeader(nil, "m", thrift.CALL, 1), 1, &want), thrift.STOP)
+	message, err := NewReader(iotest.HalfReader(bytes.NewReader(sent)), len(sent)).Next()
+	var got struct{ Samples []sample }
+	if err == nil {
+		err = Decode(message.Body, &got)
+	}
+	if diff := cmp.Diff(want, got.Samples); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
 }
