@@ -40,7 +40,7 @@ func newReadCommand() *cobra.Command {
 	metastoreFlag(cmd, &c.metastore)
 	with := withFlag(cmd)
 	flags := cmd.Flags()
-	flags.Func("format", "`table` (the default), csv, jsonl or parquet", oneOf(&c.format, output.Formats))
+	flags.Func("format", "`FORMAT` of the output: table (the default), csv, jsonl or parquet", oneOf(&c.format, output.Formats))
 	flags.Func("formulas", "`escape|keep` text in CSV that a spreadsheet would run (default escape, with a ' before it)",
 		oneOf(&c.output.KeepFormulas, map[string]bool{"escape": false, "keep": true}))
 	flags.StringVar(&c.columns, "columns", "", "`COLUMNS` to print (default: all but _hoodie_*)")

@@ -88,7 +88,7 @@ or try, in another terminal:
   export SKEP_METASTORE=%[2]s
   %[1]s read demo.harvests
   %[1]s describe demo.harvests
-  printf 'id,name\n1,Ada\n2,Lin\n' | %[1]s write school.students --key id
+  printf 'id,name,age\n1,Ada,20\n2,Bo,22\n' | %[1]s write school.students --key id
 
 Spark 3.5:
   spark-sql --packages org.apache.hudi:hudi-spark3.5-bundle_2.12:0.15.0 \

@@ -41,7 +41,7 @@ func newCleanCommand() *cobra.Command {
 func serviceCommand(service writer.Service, run func(*writer.Writer, context.Context) ([]writer.ServiceResult, error), cmd *cobra.Command) *cobra.Command {
 	var metastore string
 	verb := cmd.Use
-	cmd.Use, cmd.Args = verb+" DB.TABLE", cobra.ExactArgs(1)
+	cmd.Use, cmd.Args = verb+" DB.TABLE|PATH", cobra.ExactArgs(1)
 	cmd.Long += "\nA path with a slash in place of DB.TABLE needs no metastore."
 	metastoreFlag(cmd, &metastore)
 	with := withFlag(cmd)

@@ -28,7 +28,7 @@ func newTimelineCommand() *cobra.Command {
 	with := withFlag(cmd)
 	cmd.Flags().BoolVar(&which.Archived, "archived", false, "add the instants that have left the active timeline")
 	cmd.Flags().IntVar(&which.Last, "last", 0, "list only the newest `N`")
-	cmd.Flags().Func("format", "`table` (the default) or jsonl", oneOf(&asJSON, map[string]bool{"table": false, "jsonl": true}))
+	cmd.Flags().Func("format", "`FORMAT` of the output: table (the default) or jsonl", oneOf(&asJSON, map[string]bool{"table": false, "jsonl": true}))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var opts reader.Options
 		if err := options.Parse(with, options.Storage(&opts.Storage)...); err != nil {

@@ -44,7 +44,7 @@ func newWriteCommand() *cobra.Command {
 	var opts writer.Options
 	var f writeFlags
 	cmd := &cobra.Command{
-		Use:   "write DB.TABLE [FILE... | -]",
+		Use:   "write DB.TABLE|PATH [FILE... | -]",
 		Short: "Write rows to a Hudi table, and register them in the metastore",
 		Long: "Write rows to a Hudi table, and register them in the metastore. The first write creates the table and needs --key;\n" +
 			"later ones take all from the table. Files are one commit. A pipe is committed as it comes, and at its end or SIGTERM.\n" +
