@@ -40,6 +40,11 @@ func TestEveryLinkedPageKeepsTextAsText(t *testing.T) {
 	}
 	s.shows(logsPath, http.StatusOK, "varchar(45)", "decimal(9,3)", html.EscapeString(markup))
 	s.shows(logsPath+"/connect", http.StatusOK, "`default`.`web/logs`")
+	for suffix, hinted := range map[string]bool{"": true, "_rt": true, "_ro": false} {
+		if strings.Contains(s.body(ordersPath+suffix+"/connect", http.StatusOK), "MERGE_ON_READ") != hinted {
+			t.Errorf("Flink's query of orders%s should name the table's type: %v", suffix, hinted)
+		}
+	}
 	s.shows(logsPath+"/partitions?filter=hour+%3E", http.StatusBadRequest, `value="hour &gt;"`)
 	s.shows(ordersPath+"/preview?asOf=soon", http.StatusBadRequest, "is not a time")
 	s.shows("/databases/default/tables/nope", http.StatusNotFound, "nope")

@@ -4,6 +4,8 @@ package peers
 
 import (
 	"path/filepath"
+	"regexp"
+	"slices"
 	"testing"
 )
 
@@ -39,7 +41,7 @@ func flinkClassPath() ([]string, error) {
 }
 
 // A FlinkSession is a local Flink in streaming mode that stays up between statements. It runs one at a
-// time, and an INSERT returns when its job has ended. Tables are declared with CREATE TABLE and a path.
+// time, and an INSERT returns when its job has ended.
 type FlinkSession struct{ *dialogue }
 
 // StartFlink starts a session that ends with the test.
@@ -49,7 +51,22 @@ func StartFlink(t testing.TB) *FlinkSession {
 	return private(t, session, err)
 }
 
-func startFlink() (*FlinkSession, error) {
+// notForFlink matches those of Spark's jars that Flink or Hudi's bundle has in another version, or has no use for.
+var notForFlink = regexp.MustCompile(`slf4j|log4j|^(spark|scala|janino|commons-compiler|avro|parquet|hadoop|kryo|chill|kubernetes|netty)`)
+
+// StartFlinkWithHive is StartFlink with Hive 2.3.9's client, which Hudi's catalog and its sync need.
+func StartFlinkWithHive(t testing.TB) *FlinkSession {
+	t.Helper()
+	_, spark, err := Spark35.install()
+	if err != nil {
+		t.Fatal(err)
+	}
+	jars := must(filepath.Glob(filepath.Join(spark, "jars", "*.jar")))(t)
+	session, err := startFlink(slices.DeleteFunc(jars, func(jar string) bool { return notForFlink.MatchString(filepath.Base(jar)) })...)
+	return private(t, session, err)
+}
+
+func startFlink(moreJars ...string) (*FlinkSession, error) {
 	const source = "FlinkSession.java"
 	classPath, err := flinkClassPath()
 	if err != nil {
@@ -62,7 +79,7 @@ func startFlink() (*FlinkSession, error) {
 	if err := writeFiles(dir, map[string]string{source: asset(source), "log4j.properties": flinkLogging}); err != nil {
 		return nil, err
 	}
-	cmd, err := javaCommand(classPath, "--add-opens=java.base/java.time=ALL-UNNAMED", "--add-opens=java.base/java.math=ALL-UNNAMED",
+	cmd, err := javaCommand(append(classPath, moreJars...), "--add-opens=java.base/java.time=ALL-UNNAMED", "--add-opens=java.base/java.math=ALL-UNNAMED",
 		"--add-opens=java.base/java.util.concurrent=ALL-UNNAMED", "--add-opens=java.base/java.util.concurrent.atomic=ALL-UNNAMED",
 		"-Djdk.attach.allowAttachSelf", "-Djava.io.tmpdir="+dir, "-Dlog4j.configuration=file:"+filepath.Join(dir, "log4j.properties"), source)
 	if err != nil {
