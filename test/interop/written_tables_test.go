@@ -122,7 +122,7 @@ func (w writtenTable) check(t *testing.T) {
 	server.Run(t, "write", w.db+".t", first.save(t), "--schema", w.data.Schema, "--key", w.key, "--partition-by", w.partitionBy)
 	server.Run(t, "write", w.db+".t", second.save(t))
 
-	got := parseSheet(t, server.Run(t, "read", w.db+".t", "--format", "csv"))
+	got := parseSheet(t, server.Run(t, "read", w.db+".t", "--format", "csv", "--formulas", "keep"))
 	if !slices.Equal(got.header, want.header) {
 		t.Fatalf("skep read gave the columns %v, want %v", got.header, want.header)
 	}
