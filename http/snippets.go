@@ -56,7 +56,7 @@ func engineSnippets(t *browse.Table, metastore string) []snippet {
 		return all
 	}
 	flink := query("skep.", "`")
-	// Unless told, Hudi's catalog takes a synced table for copy-on-write, and so leaves out its logs.
+	// Unless told, Hudi's catalog takes a table that Hudi synced for copy-on-write, and so leaves out its logs.
 	if strings.Contains(t.InputFormat, "Realtime") {
 		flink = strings.TrimSuffix(flink, limit) + " /*+ OPTIONS('table.type' = 'MERGE_ON_READ') */" + limit
 	}

@@ -28,6 +28,9 @@ const (
 	paramStrategy  = "skep.sync.strategy"
 	paramExtractor = "skep.sync.extractor"
 
+	// paramFlinkType makes Flink's catalog read the logs. Hudi's own sync leaves it out, so an entry may lack it.
+	paramFlinkType = "table.type"
+
 	// standInSuffix names the string key that stands in for a column that cannot be a key itself.
 	standInSuffix = "_partition"
 )
@@ -146,6 +149,11 @@ func (s *shape) conform(target target, current *catalog.Table) *catalog.Table {
 	storage.InputFormat, storage.OutputFormat, storage.SerDe.Library = plainInput, parquetOutput, parquetSerDe
 	if s.table.Config.Type == hudi.MergeOnRead && !target.readOptimized {
 		storage.InputFormat = realtimeInput
+	}
+	if storage.InputFormat != current.Storage.InputFormat {
+		if delete(wanted.Parameters, paramFlinkType); storage.InputFormat == realtimeInput {
+			wanted.Parameters[paramFlinkType] = string(hudi.MergeOnRead)
+		}
 	}
 
 	serde := storage.SerDe.Parameters

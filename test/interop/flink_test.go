@@ -34,7 +34,9 @@ func TestFlinkFindsTablesByName(t *testing.T) {
 	flink.do("CREATE CATALOG skep WITH ('type' = 'hudi', 'mode' = 'hms', 'hive.conf.dir' = '" + dir + "')")
 	flink.gives("SELECT * FROM $db.cow", "1|Ann|oslo", "2|Bo|rome")
 	flink.gives("SELECT * FROM $db.cow WHERE city = 'rome'", "2|Bo|rome")
-	flink.gives("SELECT * FROM $db.mor /*+ OPTIONS('table.type' = 'MERGE_ON_READ') */ LIMIT 10", "1|Ann|oslo", "2|Bo|rome")
+	flink.gives("SELECT * FROM $db.mor", "1|Ann|oslo", "2|Bo|rome")
+	flink.gives("SELECT * FROM $db.mor_rt /*+ OPTIONS('table.type' = 'MERGE_ON_READ') */ LIMIT 10", "1|Ann|oslo", "2|Bo|rome")
+	flink.gives("SELECT * FROM $db.mor_ro", "1|Ada|oslo", "2|Bo|rome")
 
 	// Hudi's timeline server looks for the machine's outward address, which a peer on loopback lacks.
 	flink.do(`CREATE TABLE $db.own (id BIGINT PRIMARY KEY NOT ENFORCED, name STRING, city STRING) PARTITIONED BY (city)

@@ -121,7 +121,10 @@ func TestHiveSyncTool(t *testing.T) {
 						spark.Python(t, peers.HiveSyncTool(server.URI, dir, map[string]string{
 							"database": db + mode, "table": "t", "mode": mode, "jdbcurl": "jdbc:hive2://" + server.HS2Addr,
 						}))
-						if diff := cmp.Diff(registered(t, client, db+mode), registered(t, client, db)); diff != "" {
+						ours := registered(t, client, db)
+						delete(ours, "t parameter table.type") // for Flink
+						delete(ours, "t_rt parameter table.type")
+						if diff := cmp.Diff(registered(t, client, db+mode), ours); diff != "" {
 							t.Fatalf("step %d (-Hudi in %s mode +skep):\n%s", step, mode, diff)
 						}
 						server.Run(t, "sync", dir, "--as", db+mode+".t", "--check")
