@@ -1,7 +1,8 @@
 package avro
 
 import (
-	hamba "github.com/hamba/avro/v2"
+	"encoding/binary"
+	"math"
 
 	"github.com/skep-lake/skep/catalog/batch"
 	"github.com/skep-lake/skep/catalog/schema"
@@ -9,14 +10,13 @@ import (
 
 // Encoder encodes rows under the schema that [Format] gives their columns.
 type Encoder struct {
-	out     *hamba.Writer
-	decimal []byte
-	sizes   [schema.MaxDecimalPrecision + 1]int
+	record []byte
+	sizes  [schema.MaxDecimalPrecision + 1]int
 }
 
 // NewEncoder returns an encoder for use by one goroutine.
 func NewEncoder() *Encoder {
-	e := &Encoder{out: hamba.NewWriter(nil, 1024)}
+	e := new(Encoder)
 	for precision := range e.sizes {
 		e.sizes[precision] = DecimalSize(precision)
 	}
@@ -26,53 +26,57 @@ func NewEncoder() *Encoder {
 // Row returns a row's record, which is valid until the next call. A null in a NOT NULL column is
 // written as its zero.
 func (e *Encoder) Row(b *batch.Batch, row int) []byte {
-	e.out.Reset(nil)
-	e.fields(b.Schema, b.Columns, row)
-	return e.out.Buffer()
+	e.record = e.appendFields(e.record[:0], b.Schema, b.Columns, row)
+	return e.record
 }
 
-func (e *Encoder) fields(fields schema.Schema, vectors []*batch.Vector, row int) {
+func (e *Encoder) appendFields(dst []byte, fields schema.Schema, vectors []*batch.Vector, row int) []byte {
+	const nullBranch, valueBranch = 0, 1
 	for i, v := range vectors {
 		if fields[i].Nullable {
 			if v.IsNull(row) {
-				e.out.WriteLong(0)
+				dst = binary.AppendVarint(dst, nullBranch)
 				continue
 			}
-			e.out.WriteLong(1)
+			dst = binary.AppendVarint(dst, valueBranch)
 		}
-		e.value(v, row)
+		dst = e.appendValue(dst, v, row)
 	}
+	return dst
 }
 
-func (e *Encoder) value(v *batch.Vector, row int) {
+func (e *Encoder) appendValue(dst []byte, v *batch.Vector, row int) []byte {
 	switch t := &v.Type; t.Kind {
 	case schema.Boolean:
-		e.out.WriteBool(v.Bools[row])
+		if v.Bools[row] {
+			return append(dst, 1)
+		}
+		return append(dst, 0)
 	case schema.Float:
-		e.out.WriteFloat(float32(v.Floats[row]))
+		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(v.Floats[row])))
 	case schema.Double:
-		e.out.WriteDouble(v.Floats[row])
+		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Floats[row]))
 	case schema.String, schema.Binary:
-		e.out.WriteBytes(v.Bytes(row))
+		value := v.Bytes(row)
+		return append(binary.AppendVarint(dst, int64(len(value))), value...)
 	case schema.Decimal:
-		e.decimal = v.Decimal(row).Unscaled.AppendBytes(e.decimal[:0], e.sizes[t.Precision])
-		_, _ = e.out.Write(e.decimal) // it only appends
+		return v.Decimal(row).Unscaled.AppendBytes(dst, e.sizes[t.Precision])
 	case schema.Struct:
-		e.fields(t.Fields, v.Children, row)
+		return e.appendFields(dst, t.Fields, v.Children, row)
 	case schema.Array, schema.Map:
 		span := v.Spans[row]
 		if span.End > span.Start {
-			e.out.WriteLong(int64(span.End - span.Start))
+			dst = binary.AppendVarint(dst, int64(span.End-span.Start))
 		}
 		for i := span.Start; i < span.End; i++ {
-			e.fields(t.Fields, v.Children, int(i))
+			dst = e.appendFields(dst, t.Fields, v.Children, int(i))
 		}
-		e.out.WriteLong(0)
+		return append(dst, 0)
 	default:
 		n := v.Ints[row]
 		if (t.Kind == schema.Time || t.Kind == schema.Timestamp) && t.Precision <= schema.MillisecondPrecision {
 			n /= 1000
 		}
-		e.out.WriteLong(n)
+		return binary.AppendVarint(dst, n)
 	}
 }

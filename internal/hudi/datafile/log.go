@@ -22,7 +22,6 @@ type Log struct {
 	encoder *avro.Encoder
 	names   constant
 	records logfile.RecordBuffer
-	block   []byte
 }
 
 // CreateLog starts a log file on a slice whose base file has the given name, or "" if it has none.
@@ -55,8 +54,7 @@ func (l *Log) Delete(keys [][]byte) error {
 	if err := l.flush(); err != nil || len(keys) == 0 {
 		return err
 	}
-	l.block = logfile.AppendDeleteBlock(l.block[:0], l.target.Instant, l.format.DeleteVersion, l.target.Partition, keys)
-	_, err := l.out.Write(l.block)
+	_, err := l.out.Write(logfile.AppendDeleteBlock(nil, l.target.Instant, l.format.DeleteVersion, l.target.Partition, keys))
 	return err
 }
 
@@ -64,9 +62,7 @@ func (l *Log) flush() error {
 	if l.records.Size() == 0 {
 		return nil
 	}
-	l.block = l.records.AppendBlock(l.block[:0], l.target.Instant, l.format.avro)
-	_, err := l.out.Write(l.block)
-	return err
+	return l.records.WriteBlock(l.out, l.target.Instant, l.format.avro)
 }
 
 // Close makes the file durable. See [Base.Close].

@@ -67,10 +67,37 @@ func TestScanGoesOnAfterACorruptBlock(t *testing.T) {
 	}
 }
 
+func TestRecordsOfAnySizeComeBack(t *testing.T) {
+	var records logfile.RecordBuffer
+	for _, sizes := range [][]int{{256<<10 - 6, 0, 700 << 10, 1}, {256<<10 - 4}, {3}} {
+		var want, got []string
+		for i, size := range sizes {
+			want = append(want, strings.Repeat("abcdefg"[i:], size)[:size])
+			records.Add([]byte(want[i]))
+		}
+		var file bytes.Buffer
+		if err := records.WriteBlock(&file, "1", "{}"); err != nil {
+			t.Fatal(err)
+		}
+		for record, err := range logfile.Records(scanBytes(t, file.Bytes())[0].Content(bytes.NewReader(file.Bytes()))) {
+			if got = append(got, string(record)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("the records of %v bytes have changed", sizes)
+		}
+	}
+}
+
 func FuzzLogFile(f *testing.F) {
 	var records logfile.RecordBuffer
 	records.Add([]byte("abc"))
-	f.Add(records.AppendBlock(nil, "1", "{}"))
+	var block bytes.Buffer
+	if err := records.WriteBlock(&block, "1", "{}"); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(block.Bytes())
 	for _, version := range []int{2, 3} {
 		f.Add(logfile.AppendDeleteBlock(nil, "1", version, "p", [][]byte{[]byte("key"), []byte("é😀")}))
 	}

@@ -2,8 +2,10 @@ package logfile
 
 import (
 	"encoding/binary"
+	"io"
 	"maps"
 	"slices"
+	"sync"
 	"unicode/utf16"
 )
 
@@ -17,69 +19,94 @@ const (
 	writtenData = 3
 )
 
-// appendBlock frames the content that fill appends.
-func appendBlock(dst []byte, kind BlockType, header Header, fill func([]byte) []byte) []byte {
-	order, start := binary.BigEndian, len(dst)
-	dst = order.AppendUint64(append(dst, Magic...), 0)
-	afterSize := len(dst)
-	dst = order.AppendUint32(order.AppendUint32(order.AppendUint32(dst, FormatVersion), uint32(kind)), uint32(len(header)))
+// frame returns what goes before and after content of some size.
+func frame(kind BlockType, header Header, size int) (head, tail []byte) {
+	const tailSize = 4 + 8
+	order := binary.BigEndian
+	head = order.AppendUint64([]byte(Magic), 0)
+	afterSize := len(head)
+	head = order.AppendUint32(order.AppendUint32(order.AppendUint32(head, FormatVersion), uint32(kind)), uint32(len(header)))
 	for _, key := range slices.Sorted(maps.Keys(header)) {
-		dst = append(order.AppendUint32(order.AppendUint32(dst, uint32(key)), uint32(len(header[key]))), header[key]...)
+		head = append(order.AppendUint32(order.AppendUint32(head, uint32(key)), uint32(len(header[key]))), header[key]...)
 	}
-	dst = order.AppendUint64(dst, 0)
-	content := len(dst)
-	dst = fill(dst)
-	order.PutUint64(dst[content-8:], uint64(len(dst)-content))
-	dst = order.AppendUint32(dst, 0) // an empty footer
-	dst = order.AppendUint64(dst, uint64(len(dst)-start))
-	order.PutUint64(dst[afterSize-8:], uint64(len(dst)-afterSize))
-	return dst
+	head = order.AppendUint64(head, uint64(size))
+	rest := len(head) - afterSize + size + tailSize
+	order.PutUint64(head[len(Magic):], uint64(rest))
+	tail = order.AppendUint32(nil, 0) // an empty footer
+	return head, order.AppendUint64(tail, uint64(rest+len(Magic)))
 }
 
-// RecordBuffer collects the Avro records of a data block.
+func appendBlock(dst []byte, kind BlockType, header Header, content []byte) []byte {
+	head, tail := frame(kind, header, len(content))
+	return slices.Concat(dst, head, content, tail)
+}
+
+const chunkSize = 256 << 10
+
+var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+
+// RecordBuffer collects the Avro records of a data block. It keeps them in pooled chunks, since one
+// growing slice would spend more time on fresh memory than the records take to encode.
 type RecordBuffer struct {
-	data  []byte
-	count int
+	chunks      []*[chunkSize]byte
+	size, count int
 }
 
 // Add copies in a record.
 func (r *RecordBuffer) Add(record []byte) {
-	r.data = append(binary.BigEndian.AppendUint32(r.data, uint32(len(record))), record...)
+	r.add(binary.BigEndian.AppendUint32(make([]byte, 0, 4), uint32(len(record))))
+	r.add(record)
 	r.count++
 }
 
-// Size returns the bytes collected.
-func (r *RecordBuffer) Size() int { return len(r.data) }
+func (r *RecordBuffer) add(data []byte) {
+	for len(data) > 0 {
+		if r.size == len(r.chunks)*chunkSize {
+			r.chunks = append(r.chunks, chunks.Get().(*[chunkSize]byte))
+		}
+		n := copy(r.chunks[len(r.chunks)-1][r.size%chunkSize:], data)
+		r.size, data = r.size+n, data[n:]
+	}
+}
 
-// AppendBlock appends a data block of the records, and forgets them.
-func (r *RecordBuffer) AppendBlock(dst []byte, instant, schema string) []byte {
-	dst = appendBlock(dst, AvroBlock, Header{HeaderInstant: instant, HeaderSchema: schema}, func(dst []byte) []byte {
-		return append(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(dst, writtenData), uint32(r.count)), r.data...)
-	})
-	r.data, r.count = r.data[:0], 0
-	return dst
+// Size returns the bytes collected.
+func (r *RecordBuffer) Size() int { return r.size }
+
+// WriteBlock writes a data block of the records, and forgets them.
+func (r *RecordBuffer) WriteBlock(out io.Writer, instant, schema string) error {
+	start := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, writtenData), uint32(r.count))
+	head, tail := frame(AvroBlock, Header{HeaderInstant: instant, HeaderSchema: schema}, len(start)+r.size)
+	parts := [][]byte{append(head, start...)}
+	for i, chunk := range r.chunks {
+		parts = append(parts, chunk[:min(chunkSize, r.size-i*chunkSize)])
+		defer chunks.Put(chunk)
+	}
+	*r = RecordBuffer{}
+	for _, part := range append(parts, tail) {
+		if _, err := out.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // AppendRollbackBlock appends a block that cancels the earlier blocks of the instant target.
 func AppendRollbackBlock(dst []byte, instant, target string) []byte {
-	header := Header{HeaderInstant: instant, HeaderTarget: target, HeaderCommand: RollbackCommand}
-	return appendBlock(dst, CommandBlock, header, func(dst []byte) []byte { return dst })
+	return appendBlock(dst, CommandBlock, Header{HeaderInstant: instant, HeaderTarget: target, HeaderCommand: RollbackCommand}, nil)
 }
 
 // AppendDeleteBlock appends a block that deletes at least one key whatever its ordering value: each
 // delete has the value int 0, the only one on which all releases agree.
 func AppendDeleteBlock(dst []byte, instant string, version int, partition string, keys [][]byte) []byte {
-	return appendBlock(dst, DeleteBlock, Header{HeaderInstant: instant}, func(dst []byte) []byte {
-		dst = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(dst, uint32(version)), 0)
-		start := len(dst)
-		if version == AvroDeletes {
-			dst = appendAvroDeletes(dst, partition, keys)
-		} else {
-			dst = appendKryoDeletes(dst, partition, keys)
-		}
-		binary.BigEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
-		return dst
-	})
+	content := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(version)), 0)
+	start := len(content)
+	if version == AvroDeletes {
+		content = appendAvroDeletes(content, partition, keys)
+	} else {
+		content = appendKryoDeletes(content, partition, keys)
+	}
+	binary.BigEndian.PutUint32(content[start-4:], uint32(len(content)-start))
+	return appendBlock(dst, DeleteBlock, Header{HeaderInstant: instant}, content)
 }
 
 func appendAvroDeletes(dst []byte, partition string, keys [][]byte) []byte {

@@ -1,6 +1,7 @@
 package retention
 
 import (
+	"bytes"
 	"context"
 	"path"
 	"slices"
@@ -108,7 +109,11 @@ func store(ctx context.Context, t *hudi.Table, instants []hudi.Instant) error {
 	if err != nil {
 		return err
 	}
-	return t.FS.WriteFile(ctx, name, records.AppendBlock(data, instants[len(instants)-1].Time, schema))
+	file := bytes.NewBuffer(data)
+	if err := records.WriteBlock(file, instants[len(instants)-1].Time, schema); err != nil {
+		return err
+	}
+	return t.FS.WriteFile(ctx, name, file.Bytes())
 }
 
 func entryOf(ctx context.Context, t *hudi.Table, i hudi.Instant) (entry *hudi.ArchivedEntry, err error) {
