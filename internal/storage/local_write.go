@@ -14,8 +14,12 @@ import (
 // tempPrefix hides half-written files from Hive and Hudi, which skip names that start with a dot.
 const tempPrefix = ".skep-tmp-"
 
+// writebackStep is how many bytes a file gains before the disk is told to start on them.
+const writebackStep = 1 << 20
+
 type localWriter struct {
-	*os.File
+	file      *os.File
+	size      int64
 	committed bool
 }
 
@@ -28,19 +32,31 @@ func (l local) Create(ctx context.Context, name string) (Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &localWriter{File: file}, nil
+	return &localWriter{file: file}, nil
+}
+
+// Write keeps the disk at work while the rest of the file is made, which leaves Commit little to wait for.
+func (w *localWriter) Write(data []byte) (written int, err error) {
+	for written < len(data) && err == nil {
+		var n int
+		n, err = w.file.Write(data[written:min(len(data), written+int(writebackStep-w.size%writebackStep))])
+		if written, w.size = written+n, w.size+int64(n); err == nil && w.size%writebackStep == 0 {
+			startWriteback(w.file, w.size-writebackStep, writebackStep)
+		}
+	}
+	return written, err
 }
 
 func (w *localWriter) Commit() error {
-	err := errors.Join(w.Sync(), w.Close(), syncParent(w.Name()))
+	err := errors.Join(w.file.Sync(), w.file.Close(), syncParent(w.file.Name()))
 	w.committed = err == nil
 	return err
 }
 
 func (w *localWriter) Abort() {
 	if !w.committed {
-		_ = w.Close()
-		_ = os.Remove(w.Name()) // what stays is swept up by rollback
+		_ = w.file.Close()
+		_ = os.Remove(w.file.Name()) // what stays is swept up by rollback
 	}
 }
 

@@ -1,6 +1,7 @@
 package storage_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"testing"
@@ -84,5 +85,26 @@ func TestResolveFollowsLinksAboveMissingFiles(t *testing.T) {
 	want, _ := location(t, outside).Resolve()
 	if err != nil || got != want.Join("not/yet") {
 		t.Fatalf("got %s, %v", got, err)
+	}
+}
+
+func TestWritesOfAnySizeMakeOneFile(t *testing.T) {
+	tree, want := storagetest.TempFS(t), []byte(nil)
+	file, err := tree.Create(t.Context(), "f")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, size := range []int{0, 1 << 20, 7, 3 << 20, 1<<20 - 7, 1} {
+		part := bytes.Repeat([]byte{byte(i), 'a', 'b'}, size)[:size]
+		if n, err := file.Write(part); n != size || err != nil {
+			t.Fatalf("wrote %d of %d bytes: %v", n, size, err)
+		}
+		want = append(want, part...)
+	}
+	if err := file.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := tree.ReadFile(t.Context(), "f"); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("read %d bytes that differ from the %d written: %v", len(got), len(want), err)
 	}
 }
