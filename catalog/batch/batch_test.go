@@ -120,6 +120,12 @@ func TestValidate(t *testing.T) {
 		{"STRING", func(v *batch.Vector) { v.AppendString("\xff") }, "not UTF-8"},
 		{"STRING", func(v *batch.Vector) { v.Spans = []batch.Span{{End: 1}} }, "out of range"},
 		{"ARRAY<INT NOT NULL>", func(v *batch.Vector) { v.Children[0].AppendNull(); v.AppendList(1) }, "element: null"},
+		{"ARRAY<TINYINT>", func(v *batch.Vector) {
+			v.Children[0].Ints, v.Nulls = []int64{1, 999, 999, 2, 3, 300}, []bool{false, true}
+			v.Spans = []batch.Span{{End: 1}, {Start: 1, End: 2}, {Start: 3, End: 5}, {Start: 6, End: 6}, {Start: 5, End: 6}}
+		}, "row 5, column c: element: the stored value 300"},
+		{"ROW<a TINYINT>", func(v *batch.Vector) { v.Children[0].Ints, v.Nulls = []int64{999, 1, 300}, []bool{true} }, "row 3, column c: a: the stored value 300"},
+		{"STRING", func(v *batch.Vector) { v.AppendString("1234567\xc3"); v.AppendString("\xa92345678") }, "row 1, column c: \"1234567"},
 		{"INT", func(v *batch.Vector) { v.Type.Kind = schema.BigInt }, "BIGINT stands for INT"},
 	} {
 		b := batch.New(batchtest.Schema(t, "c "+c.column))

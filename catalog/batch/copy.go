@@ -1,6 +1,10 @@
 package batch
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/skep-lake/skep/internal/lists"
+)
 
 // AppendRange copies rows from up to to of a vector of the same type.
 func (v *Vector) AppendRange(src *Vector, from, to int) {
@@ -12,16 +16,16 @@ func (v *Vector) AppendRange(src *Vector, from, to int) {
 	}
 	switch LayoutOf(v.Type) {
 	case BoolLayout:
-		v.Bools = append(v.Bools, src.Bools[from:to]...)
+		v.Bools = join(v.Bools, src.Bools[from:to])
 	case IntLayout:
-		v.Ints = append(v.Ints, src.Ints[from:to]...)
+		v.Ints = join(v.Ints, src.Ints[from:to])
 	case WideLayout:
-		v.Wide = append(v.Wide, src.Wide[from:to]...)
+		v.Wide = join(v.Wide, src.Wide[from:to])
 	case FloatLayout:
-		v.Floats = append(v.Floats, src.Floats[from:to]...)
+		v.Floats = join(v.Floats, src.Floats[from:to])
 	case BytesLayout, ListLayout:
 		base = len(v.Spans)
-		v.Spans = append(v.Spans, src.Spans[from:to]...)
+		v.Spans = join(v.Spans, src.Spans[from:to])
 		v.adopt(src, base)
 	case StructLayout:
 		for i, child := range v.Children {
@@ -29,6 +33,8 @@ func (v *Vector) AppendRange(src *Vector, from, to int) {
 		}
 	}
 }
+
+func join[T any](dst, src []T) []T { return append(lists.Grow(dst, len(src)), src...) }
 
 // AppendRows copies the listed rows of a vector of the same type.
 func (v *Vector) AppendRows(src *Vector, rows []int32) {
@@ -107,7 +113,7 @@ func (v *Vector) gatherAt(base int, src *Vector, rows []int32) {
 
 func gather[T any](dst, src []T, rows []int32) []T {
 	base := len(dst)
-	dst = slices.Grow(dst, len(rows))[:base+len(rows)]
+	dst = lists.Grow(dst, len(rows))[:base+len(rows)]
 	out := dst[base:][:len(rows)]
 	for i, row := range rows {
 		out[i] = src[row]
@@ -128,7 +134,7 @@ func (v *Vector) adopt(src *Vector, base int) {
 	var run Span
 	flush := func() {
 		if !isList {
-			v.Data = append(v.Data, src.Data[run.Start:run.End]...)
+			v.Data = join(v.Data, src.Data[run.Start:run.End])
 		}
 		for i, child := range v.Children {
 			child.AppendRange(src.Children[i], int(run.Start), int(run.End))

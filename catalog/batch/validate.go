@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -41,7 +42,7 @@ func (v *Vector) checkShape(t schema.Type, rows int) error {
 	return nil
 }
 
-// checkValues returns the first row from up to to that does not fit the type.
+// checkValues returns a row from up to to that does not fit the type.
 func (v *Vector) checkValues(nullable bool, from, to int) (int, error) {
 	for row := from; !nullable && row < min(to, len(v.Nulls)); row++ {
 		if v.Nulls[row] {
@@ -51,6 +52,8 @@ func (v *Vector) checkValues(nullable bool, from, to int) (int, error) {
 	switch {
 	case LayoutOf(v.Type) == IntLayout:
 		return v.checkInts(from, to)
+	case len(v.Children) > 0:
+		return v.checkChildren(from, to)
 	case v.Type.Kind == schema.String && v.isASCII(to-from):
 		return 0, nil
 	}
@@ -67,7 +70,18 @@ func (v *Vector) checkValues(nullable bool, from, to int) (int, error) {
 
 // isASCII spares checking strings one by one. It gives up if Data is far larger than the rows asked about.
 func (v *Vector) isASCII(rows int) bool {
-	return len(v.Data) <= 1024*rows && rows == v.Len() && utf8.RuneCount(v.Data) == len(v.Data) && utf8.Valid(v.Data)
+	if len(v.Data) > 1024*rows || rows != v.Len() {
+		return false
+	}
+	var bits uint64
+	data := v.Data
+	for ; len(data) >= 8; data = data[8:] {
+		bits |= binary.LittleEndian.Uint64(data)
+	}
+	for _, b := range data {
+		bits |= uint64(b)
+	}
+	return bits&0x8080808080808080 == 0
 }
 
 func (v *Vector) checkInts(from, to int) (int, error) {
@@ -88,7 +102,6 @@ func (v *Vector) checkInts(from, to int) (int, error) {
 }
 
 func (v *Vector) checkValue(row int) error {
-	from, to := row, row+1
 	switch v.Type.Kind {
 	case schema.String:
 		if !utf8.Valid(v.Bytes(row)) {
@@ -102,15 +115,44 @@ func (v *Vector) checkValue(row int) error {
 		if f := v.Floats[row]; math.Abs(f) > math.MaxFloat32 && !math.IsInf(f, 0) {
 			return fmt.Errorf("%g is out of range for %s", f, v.Type)
 		}
-	case schema.Array, schema.Map:
-		from, to = int(v.Spans[row].Start), int(v.Spans[row].End)
-	}
-	for i, child := range v.Children {
-		if _, err := child.checkValues(v.Type.Fields[i].Nullable, from, to); err != nil {
-			return fmt.Errorf("%s: %w", v.Type.Fields[i].Name, err)
-		}
 	}
 	return nil
+}
+
+// checkChildren checks the fields or elements of neighbouring rows as one range.
+func (v *Vector) checkChildren(from, to int) (int, error) {
+	for from < to {
+		run, next := v.childRows(from), from+1
+		for ; next < to; next++ {
+			if span := v.childRows(next); span.Start == run.End {
+				run.End = span.End
+			} else if span.Start != span.End {
+				break
+			}
+		}
+		for i, child := range v.Children {
+			if at, err := child.checkValues(v.Type.Fields[i].Nullable, int(run.Start), int(run.End)); err != nil {
+				for int(v.childRows(from).End) <= at {
+					from++
+				}
+				return from, fmt.Errorf("%s: %w", v.Type.Fields[i].Name, err)
+			}
+		}
+		from = next
+	}
+	return 0, nil
+}
+
+// childRows returns the rows of the children that a row is made of, or the zero span if there are none.
+func (v *Vector) childRows(row int) Span {
+	switch {
+	case v.IsNull(row):
+	case v.Type.Kind == schema.Struct:
+		return Span{uint32(row), uint32(row + 1)}
+	case v.Spans[row].Start != v.Spans[row].End:
+		return v.Spans[row]
+	}
+	return Span{}
 }
 
 // intRange returns the values that a type of IntLayout can hold.

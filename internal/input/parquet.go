@@ -12,7 +12,12 @@ import (
 	"github.com/skep-lake/skep/internal/spill"
 )
 
-const parquetBatchRows = 8192
+// The first batch is short, so that its consumer starts soon. It shows how many rows make about parquetBatchSize.
+const (
+	minParquetRows   = 1024
+	maxParquetRows   = 8192
+	parquetBatchSize = 1 << 20
+)
 
 // scanParquet reads file or, if that is nil, a spooled copy of data: Parquet is read from its end.
 func (s *source) scanParquet(p pass, file *io.SectionReader, data io.Reader) error {
@@ -47,19 +52,27 @@ func (s *source) scanParquet(p pass, file *io.SectionReader, data io.Reader) err
 	if err := p.emit(&parquetBlock{source: s, rows: batch.New(r.Schema)}); err != nil {
 		return err
 	}
+	next, rows := batch.New(r.Schema), minParquetRows
 	for first := int64(0); ; {
-		b := &parquetBlock{source: s, rows: batch.New(r.Schema), first: first}
-		if err := r.Read(b.rows, parquetBatchRows); errors.Is(err, io.EOF) {
+		b := &parquetBlock{source: s, rows: next, first: first}
+		if err := r.Read(b.rows, rows); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
 		first += int64(b.len())
+		rows = min(max(parquetBatchSize/(b.rows.Size()/b.len()+1), minParquetRows), maxParquetRows)
+		next = spill.NewBatch(b.rows, presize(b.rows, min(int64(rows), f.Rows-first)))
 		s.in.bytes.Add(size * int64(b.len()) / max(f.Rows, 1))
 		if err := p.emit(b); err != nil {
 			return err
 		}
 	}
+}
+
+// presize returns how many times the memory of a batch to give the next, so that it need not grow.
+func presize(last *batch.Batch, rows int64) float64 {
+	return min(float64(max(0, rows))/float64(last.Len()), max(1, parquetBatchSize/float64(last.Size()+1)))
 }
 
 // parquetBlock is rows with the file's own columns.

@@ -1,5 +1,7 @@
 package parquetfile
 
+import "github.com/skep-lake/skep/internal/lists"
+
 // padding is the spare capacity after every buffer that values are decoded from. It lets a decoder
 // load whole words without a special case for the last value.
 const padding = 64
@@ -9,16 +11,8 @@ func padded(buf []byte, n int) []byte { return resize(buf, n+padding)[:n] }
 
 // extend lengthens a slice by n elements of undefined content, which it also returns.
 func extend[T any](s []T, n int) (all, added []T) {
-	all = grow(s, n)[:len(s)+n]
+	all = lists.Grow(s, n)[:len(s)+n]
 	return all, all[len(s):]
-}
-
-// grow makes room for n more elements. It doubles, since append's small steps touch five times the memory.
-func grow[T any](s []T, n int) []T {
-	if n <= cap(s)-len(s) {
-		return s
-	}
-	return append(make([]T, 0, len(s)+max(n+n/8, len(s))), s...)
 }
 
 // resize returns a slice of n elements of undefined content, reusing s if it can.

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/skep-lake/skep/catalog/batch"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // stride is how many values are decoded at a time, few enough that they stay in the processor's cache.
@@ -124,7 +125,7 @@ func (c *columnReader) takeReps(rows int) (n, started int, err error) {
 		}
 		n, started = n+1, next
 	}
-	c.rowReps = append(c.rowReps, c.ahead[:n]...)
+	c.rowReps = append(lists.Grow(c.rowReps, n), c.ahead[:n]...)
 	c.ahead = c.ahead[n:]
 	return n, started, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/skep-lake/skep/catalog/batch"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // A dictionary is given up when it outgrows the processor's cache, or when a fair sample of the values
@@ -47,9 +48,9 @@ func (d *dictionary) rehash(size int) {
 // expect makes room in an empty dictionary for the values of another.
 func (d *dictionary) expect(like *batch.Vector) {
 	v := &d.values
-	v.Ints, v.Floats = grow(v.Ints, len(like.Ints)), grow(v.Floats, len(like.Floats))
-	v.Spans, v.Data = grow(v.Spans, len(like.Spans)), grow(v.Data, len(like.Data))
-	d.keys = grow(d.keys, like.Len())
+	v.Ints, v.Floats = lists.Grow(v.Ints, len(like.Ints)), lists.Grow(v.Floats, len(like.Floats))
+	v.Spans, v.Data = lists.Grow(v.Spans, len(like.Spans)), lists.Grow(v.Data, len(like.Data))
+	d.keys = lists.Grow(d.keys, like.Len())
 	d.rehash(max(len(d.slots), 4<<bits.Len(uint(min(like.Len(), maxDictionaryValues-1)))))
 }
 
@@ -65,7 +66,7 @@ func (d *dictionary) find(key uint64) *int32 {
 
 // insert puts a key in its empty slot and returns its index.
 func (d *dictionary) insert(slot *int32, key uint64) int32 {
-	d.keys = append(grow(d.keys, 1), key)
+	d.keys = append(lists.Grow(d.keys, 1), key)
 	*slot = int32(len(d.keys))
 	if len(d.keys) > len(d.slots)/4 && len(d.keys) <= maxDictionaryValues || len(d.keys) > len(d.slots)/2 {
 		d.rehash(4 * len(d.slots))
@@ -105,10 +106,10 @@ func (d *dictionary) index(out []int32, v *batch.Vector) bool {
 func (d *dictionary) indexNumbers(out []int32, v *batch.Vector, from int) {
 	if known := len(d.keys); len(v.Floats) > 0 {
 		d.indexWords(out, unsafecast.Slice[uint64](v.Floats[from:from+len(out)]))
-		d.values.Floats = append(grow(d.values.Floats, len(d.keys)-known), unsafecast.Slice[float64](d.keys[known:])...)
+		d.values.Floats = append(lists.Grow(d.values.Floats, len(d.keys)-known), unsafecast.Slice[float64](d.keys[known:])...)
 	} else {
 		d.indexWords(out, unsafecast.Slice[uint64](v.Ints[from:from+len(out)]))
-		d.values.Ints = append(grow(d.values.Ints, len(d.keys)-known), unsafecast.Slice[int64](d.keys[known:])...)
+		d.values.Ints = append(lists.Grow(d.values.Ints, len(d.keys)-known), unsafecast.Slice[int64](d.keys[known:])...)
 	}
 }
 
@@ -158,7 +159,7 @@ func (d *dictionary) indexValue(data []byte, span batch.Span) (int32, bool) {
 	}
 	slot := d.find(key)
 	if *slot == 0 {
-		d.values.Data, d.values.Spans = grow(d.values.Data, len(value)), grow(d.values.Spans, 1)
+		d.values.Data, d.values.Spans = lists.Grow(d.values.Data, len(value)), lists.Grow(d.values.Spans, 1)
 		d.values.AppendBytes(value)
 		return d.insert(slot, key), true
 	}

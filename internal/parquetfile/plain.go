@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/skep-lake/skep/catalog/batch"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // plainDecoder appends n values in PLAIN encoding to a vector, and returns what is left of src, which
@@ -248,6 +249,6 @@ func decodeByteArrays(v *batch.Vector, src []byte, n int) ([]byte, error) {
 		}
 		out[i] = batch.Span{Start: uint32(base + start), End: uint32(base + at)}
 	}
-	v.Data = append(v.Data, src[:at]...)
+	v.Data = append(lists.Grow(v.Data, at), src[:at]...)
 	return src[at:], nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/skep-lake/skep/catalog/batch"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // run is consecutive rows of one leaf as a page has them, so that it can be cut and joined without a
@@ -138,7 +139,7 @@ func (c *columnWriter) writeRun(r *run, scratch *batch.Vector) error {
 	switch {
 	case c.indexing:
 	case r.isPlain:
-		c.plain = append(grow(c.plain, len(r.plain)), r.plain...)
+		c.plain = append(lists.Grow(c.plain, len(r.plain)), r.plain...)
 	default:
 		values, err := r.decode(c.leaf, scratch)
 		if err != nil {
