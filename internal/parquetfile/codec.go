@@ -74,6 +74,11 @@ func encodeSnappy(dst, src []byte) []byte {
 	if len(dst) >= len(src) || len(dst) < len(src)-len(src)/8 {
 		return dst
 	}
+	return snappyLiteral(dst, src)
+}
+
+// snappyLiteral overwrites dst with src, which is not empty, as it is.
+func snappyLiteral(dst, src []byte) []byte {
 	const longLiteral = 63 << 2 // its length less one follows in four bytes
 	dst = append(binary.AppendUvarint(dst[:0], uint64(len(src))), longLiteral)
 	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(src)-1)), src...)

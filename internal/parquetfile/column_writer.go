@@ -12,10 +12,14 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/skep-lake/skep/catalog/batch"
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 // maxPageValues bounds a page of indexes or nulls, which would hardly ever fill up.
 const maxPageValues = 32 << 10
+
+// pagesUntried follow a page that Snappy could not shrink. Finding that out is slower than compressing.
+const pagesUntried = 7
 
 // columnWriter makes the pages of one leaf, for one row group at a time.
 type columnWriter struct {
@@ -36,6 +40,7 @@ type columnWriter struct {
 	indexedPages, plainPages int32
 	chunk                    chunk
 	chunkNulls               int64
+	untried                  int // pages still to be stored as they are
 }
 
 // columnWriters holds all those of a file together, so that each leaf gets buffers of the size that it needs.
@@ -58,7 +63,7 @@ func (c *columnWriter) startChunk() {
 	c.dictionary.reset(c.leaf)
 	c.bounds.reset(c.leaf)
 	clear(c.pages)
-	c.pages, c.indexedPages, c.plainPages, c.chunkNulls = c.pages[:0], 0, 0, 0
+	c.pages, c.indexedPages, c.plainPages, c.chunkNulls, c.untried = c.pages[:0], 0, 0, 0, 0
 	c.chunk = chunk{Type: c.leaf.physical, Path: c.leaf.path, Codec: codecIDs[c.store.codec]}
 }
 
@@ -107,7 +112,7 @@ func (c *columnWriter) write(reps, defs []uint8, values *batch.Vector) error {
 
 func (c *columnWriter) addLevels(reps, defs []uint8, values int) {
 	c.padDefs()
-	c.reps, c.defs = append(grow(c.reps, len(reps)), reps...), append(grow(c.defs, len(defs)), defs...)
+	c.reps, c.defs = append(lists.Grow(c.reps, len(reps)), reps...), append(lists.Grow(c.defs, len(defs)), defs...)
 	c.count, c.nulls = c.count+len(defs), c.nulls+len(defs)-values
 }
 
@@ -124,7 +129,9 @@ func (c *columnWriter) padDefs() {
 
 func (c *columnWriter) stopIndexing() error {
 	err := c.flushPage()
-	c.indexing = false
+	if c.indexing {
+		c.indexing, c.untried = false, 0
+	}
 	return err
 }
 
@@ -201,7 +208,7 @@ func (b *pageBuffers) appendLevels(levels []uint8, highest int32, count int) (er
 
 // seal compresses b.page and stores it behind its header.
 func (c *columnWriter) seal(header format.PageHeader, b *pageBuffers) (page []byte, err error) {
-	if b.compressed, err = c.store.codec.compress(b.compressed, b.page); err != nil {
+	if err = c.compress(b); err != nil {
 		return nil, err
 	}
 	if size := max(len(b.page), len(b.compressed)); size > maxPageSize {
@@ -213,6 +220,20 @@ func (c *columnWriter) seal(header format.PageHeader, b *pageBuffers) (page []by
 	c.chunk.UncompressedSize += int64(len(encoded) + len(b.page))
 	c.chunk.CompressedSize += int64(len(encoded) + len(b.compressed))
 	return c.store.add(encoded, b.compressed), err
+}
+
+func (c *columnWriter) compress(b *pageBuffers) (err error) {
+	const fairSample = 16 << 10
+	if c.untried > 0 && len(b.page) > 0 {
+		b.compressed = snappyLiteral(b.compressed, b.page)
+		c.untried--
+		return nil
+	}
+	b.compressed, err = c.store.codec.compress(b.compressed, b.page)
+	if c.store.codec == Snappy && len(b.page) >= fairSample && len(b.compressed) >= len(b.page) {
+		c.untried = pagesUntried
+	}
+	return err
 }
 
 // finishChunk returns the pages of a chunk that will start at an offset, and its entry in the footer.
@@ -249,7 +270,7 @@ func (c *columnWriter) countPages(encoding format.Encoding, n int32) {
 func (c *columnWriter) dictionaryPage() ([]byte, error) {
 	buffers := pageBufferPool.Get().(*pageBuffers)
 	defer pageBufferPool.Put(buffers)
-	buffers.page = appendPlain(buffers.page[:0], c.leaf, &c.dictionary.values)
+	buffers.page, c.untried = appendPlain(buffers.page[:0], c.leaf, &c.dictionary.values), 0
 	header := format.DictionaryPageHeader{NumValues: int32(len(c.dictionary.keys)), Encoding: plainDictionary}
 	return c.seal(format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, buffers)
 }

@@ -143,3 +143,19 @@ func TestParseCodec(t *testing.T) {
 		t.Error("lzo was accepted")
 	}
 }
+
+func TestCompressionResumesAfterNoise(t *testing.T) {
+	const noise, rows, size = 1_000, 30_000, 256
+	b, random := batch.New(batchtest.Schema(t, "c BYTES")), rand.NewChaCha8([32]byte{})
+	for row := range rows {
+		value := make([]byte, size)
+		if _, _ = random.Read(value[:8]); row < noise {
+			_, _ = random.Read(value)
+		}
+		b.Columns[0].AppendBytes(value)
+	}
+	data := encode(t, Options{PageSize: 32 << 10}, inSteps(b, 128)...)
+	if sameRows(t, b, decode(t, data)); len(data) > rows*size/4 {
+		t.Errorf("the file takes %d bytes", len(data))
+	}
+}
