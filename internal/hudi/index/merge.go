@@ -6,7 +6,10 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+
+	"github.com/skep-lake/skep/internal/lists"
 )
 
 const (
@@ -15,9 +18,11 @@ const (
 	// A block has from half of blockEntries to all of them, on average.
 	blockEntries = 24
 	// A merge sorts 2^stepBits blocks at a time, which fit the processor's cache.
-	stepBits = 12
+	stepBits = 11
 	// Within a block it tells 2^slotBits slots apart, so that few entries share one.
 	slotBits = 4
+	// maxMergers is where copying their blocks into the run stops keeping up.
+	maxMergers = 8
 
 	shardBits   = 8
 	placeSize   = 4
@@ -88,68 +93,94 @@ func (x *Index) merge(from int) error {
 	for _, r := range inputs {
 		entries, size = entries+r.Entries, size+r.offsetsAt()
 	}
-	m := merger{index: x, out: &run{}, dropsGone: from == 0}
-	m.out.Bits, m.out.Seed = uint8(min(maxBits, bits.Len64(uint64(entries/blockEntries)))), rand.Uint32()
-	if err := m.run(inputs, size); err != nil {
-		m.out.free()
+	out := &run{}
+	out.Bits, out.Seed = uint8(min(maxBits, bits.Len64(uint64(entries/blockEntries)))), rand.Uint32()
+	if err := out.fill(merger{index: x, inputs: inputs, out: out.runInfo, dropsGone: from == 0}, size); err != nil {
+		out.free()
 		return err
 	}
 	for _, r := range inputs {
 		r.free()
 	}
-	if x.runs, x.fresh = append(x.runs[:from], m.out), (memtable{}); m.out.Entries == 0 {
-		m.out.free()
+	if x.runs, x.fresh = append(x.runs[:from], out), (memtable{}); out.Entries == 0 {
+		out.free()
 		x.runs = x.runs[:from]
 	}
 	return nil
 }
 
-// merger writes a run, a range of places at a time.
+// fill has copies of a merger make the run's blocks side by side. It needs a bound on the bytes of the entries.
+func (r *run) fill(like merger, size int64) error {
+	size += checksumSize << r.Bits
+	if err := r.allocate(size+(1<<r.Bits+1)*offsetSize, like.index.spare()); err != nil {
+		return err
+	}
+	blocks, offsets := r.data[:0:size], r.data[size:size]
+	steps := max(r.Bits, stepBits) - stepBits
+	mergers := make([]*merger, min(1<<steps, runtime.GOMAXPROCS(0), maxMergers))
+	for i := range mergers {
+		mergers[i] = new(like)
+	}
+	for step := 0; step < 1<<steps; step += len(mergers) {
+		mergers = mergers[:min(len(mergers), 1<<steps-step)]
+		for i, m := range mergers {
+			m.first = uint32(step+i) << (32 - steps)
+			m.last = m.first | math.MaxUint32>>steps
+		}
+		if err := lists.DoAtOnce(context.Background(), len(mergers), mergers, func(_ context.Context, m *merger) error { return m.step() }); err != nil {
+			return err
+		}
+		for _, m := range mergers {
+			for _, start := range m.starts {
+				offsets = binary.LittleEndian.AppendUint64(offsets, uint64(len(blocks)+start))
+			}
+			blocks, r.Entries = append(blocks, m.blocks...), r.Entries+m.entries
+		}
+	}
+	offsets = binary.LittleEndian.AppendUint64(offsets, uint64(len(blocks)))
+	r.Size = int64(len(blocks) + copy(r.data[len(blocks):], offsets))
+	r.data = r.data[:r.Size]
+	return nil
+}
+
+// merger makes the blocks of a run, a range of places at a time.
 type merger struct {
 	index     *Index
-	out       *run
+	inputs    []*run
+	out       runInfo
 	dropsGone bool // no earlier run is left for them to override
 
-	blocks, offsets []byte // in the run's memory
-	first, last     uint32 // the places of this step
-	arena           []byte
-	items, sorted   []item
-	ends            []uint32 // of each slot in sorted
+	first, last   uint32 // the places of this step
+	arena         []byte
+	items, sorted []item
+	ends          []uint32 // of each slot in sorted
+
+	// What the step has made.
+	blocks  []byte
+	starts  []int
+	entries int64
 }
 
 // item is an entry in the arena.
 type item struct{ place, start, end uint32 }
 
-// run needs a bound on the bytes of the entries.
-func (m *merger) run(inputs []*run, size int64) error {
-	size += checksumSize << m.out.Bits
-	if err := m.out.allocate(size+(1<<m.out.Bits+1)*offsetSize, m.index.spare()); err != nil {
-		return err
-	}
-	m.blocks, m.offsets = m.out.data[:0:size], m.out.data[size:size]
-	steps := max(m.out.Bits, stepBits) - stepBits
-	for step := range uint32(1) << steps {
-		m.first = step << (32 - steps)
-		m.last, m.arena, m.items = m.first|math.MaxUint32>>steps, m.arena[:0], m.items[:0]
-		for _, r := range inputs {
-			if err := m.gatherRun(r); err != nil {
-				return err
-			}
+func (m *merger) step() error {
+	m.arena, m.items = m.arena[:0], m.items[:0]
+	for _, r := range m.inputs {
+		if err := m.gatherRun(r); err != nil {
+			return err
 		}
-		m.gatherMemtable(&m.index.fresh)
-		m.sort()
-		m.write()
 	}
-	m.offsets = binary.LittleEndian.AppendUint64(m.offsets, uint64(len(m.blocks)))
-	m.out.Size = int64(len(m.blocks) + copy(m.out.data[len(m.blocks):], m.offsets))
-	m.out.data = m.out.data[:m.out.Size]
+	m.gatherMemtable(&m.index.fresh)
+	m.sort()
+	m.write()
 	return nil
 }
 
 func (m *merger) gather(place uint32, e entry) {
 	if place >= m.first && place <= m.last {
-		m.items = append(m.items, item{place, uint32(len(m.arena)), uint32(len(m.arena) + len(e))})
-		m.arena = append(m.arena, e...)
+		m.items = append(lists.Grow(m.items, 1), item{place, uint32(len(m.arena)), uint32(len(m.arena) + len(e))})
+		m.arena = append(lists.Grow(m.arena, len(e)), e...)
 	}
 }
 
@@ -206,6 +237,7 @@ func (m *merger) sort() {
 }
 
 func (m *merger) write() {
+	m.blocks, m.starts, m.entries = lists.Grow(m.blocks[:0], len(m.arena)+2*len(m.items)), m.starts[:0], 0
 	number, at := m.out.blockOf(m.first), uint32(0)
 	for ends := range slices.Chunk(m.ends, 1<<slotBits) {
 		start := len(m.blocks)
@@ -213,11 +245,11 @@ func (m *merger) write() {
 			for ; at < end; at++ {
 				if e := m.entry(m.sorted[at]); !m.isOverridden(m.sorted[at:end]) && (e.state() != Gone || !m.dropsGone) {
 					m.blocks = append(binary.AppendUvarint(m.blocks, uint64(len(e))), e...)
-					m.out.Entries++
+					m.entries++
 				}
 			}
 		}
-		m.offsets = binary.LittleEndian.AppendUint64(m.offsets, uint64(start))
+		m.starts = append(m.starts, start)
 		m.blocks = binary.LittleEndian.AppendUint32(m.blocks, m.out.checksum(number, m.blocks[start:]))
 		number++
 	}
