@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -140,20 +141,45 @@ type pageBuffers struct{ page, runs, compressed []byte }
 
 var pageBufferPool = sync.Pool{New: func() any { return new(pageBuffers) }}
 
+// flushPage ends the open page. One of long values or lists may have passed its size many times over in
+// a single write, and is then cut, since a patch compresses each page that it touches whole.
 func (c *columnWriter) flushPage() error {
 	if c.count == 0 {
 		return nil
 	}
 	// Not every reader takes an empty dictionary.
-	c.indexing = c.indexing && len(c.dictionary.keys) > 0
+	if c.indexing = c.indexing && len(c.dictionary.keys) > 0; len(c.defs) > 0 {
+		c.padDefs()
+	}
+	rest := run{count: c.count, values: c.count - c.nulls, reps: c.reps, defs: c.defs, indexes: c.indexes, isPlain: !c.indexing, plain: c.plain}
+	c.startPage()
+	rows := rest.count
+	if c.leaf.rep > 0 {
+		rows = bytes.Count(rest.reps, []byte{0})
+	}
+	for pages := min(rows, len(rest.plain)/c.store.pageSize); pages > 1; pages-- {
+		var page run
+		if err := rest.cut(c.leaf, rows/pages, &page); err != nil {
+			return err
+		}
+		if err := c.addPage(&page); err != nil {
+			return err
+		}
+		rows -= rows / pages
+	}
+	return c.addPage(&rest)
+}
+
+func (c *columnWriter) addPage(r *run) error {
 	buffers := pageBufferPool.Get().(*pageBuffers)
 	defer pageBufferPool.Put(buffers)
-	if err := c.encodePage(buffers); err != nil {
+	if err := c.encodePage(r, buffers); err != nil {
 		return err
 	}
+	nulls := int64(r.count - r.values)
 	header := format.DataPageHeader{
-		NumValues: int32(c.count), Encoding: format.Plain, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
-		Statistics: format.Statistics{NullCount: int64(c.nulls)},
+		NumValues: int32(r.count), Encoding: format.Plain, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+		Statistics: format.Statistics{NullCount: nulls},
 	}
 	if c.indexing {
 		header.Encoding = plainDictionary
@@ -161,33 +187,29 @@ func (c *columnWriter) flushPage() error {
 	} else {
 		c.plainPages++
 	}
-	c.chunk.Values += int64(c.count)
-	c.chunkNulls += int64(c.nulls)
-	c.startPage()
+	c.chunk.Values += int64(r.count)
+	c.chunkNulls += nulls
 	page, err := c.seal(format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, buffers)
 	c.pages = append(c.pages, page)
 	return err
 }
 
-func (c *columnWriter) encodePage(b *pageBuffers) (err error) {
+func (c *columnWriter) encodePage(r *run, b *pageBuffers) (err error) {
 	b.page = b.page[:0]
-	if len(c.defs) > 0 {
-		c.padDefs()
-	}
-	if err := b.appendLevels(c.reps, c.leaf.rep, c.count); err != nil {
+	if err := b.appendLevels(r.reps, c.leaf.rep, r.count); err != nil {
 		return err
 	}
-	if err := b.appendLevels(c.defs, c.leaf.def, c.count); err != nil {
+	if err := b.appendLevels(r.defs, c.leaf.def, r.count); err != nil {
 		return err
 	}
 	switch {
 	case c.indexing:
-		b.runs, err = (&rle.Encoding{BitWidth: c.indexWidth()}).EncodeInt32(b.runs, c.indexes)
+		b.runs, err = (&rle.Encoding{BitWidth: c.indexWidth()}).EncodeInt32(b.runs, r.indexes)
 		b.page = append(append(b.page, byte(c.indexWidth())), b.runs...)
 	case c.leaf.physical == format.Boolean:
-		b.page = appendBits(b.page, c.plain)
+		b.page = appendBits(b.page, r.plain)
 	default:
-		b.page = append(b.page, c.plain...)
+		b.page = append(b.page, r.plain...)
 	}
 	return err
 }

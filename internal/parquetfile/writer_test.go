@@ -159,3 +159,26 @@ func TestCompressionResumesAfterNoise(t *testing.T) {
 		t.Errorf("the file takes %d bytes", len(data))
 	}
 }
+
+func TestOneWriteOfLongListsKeepsToThePageSize(t *testing.T) {
+	const pageSize = 8 << 10
+	b := batch.New(batchtest.Schema(t, "c ARRAY<STRING>"))
+	for row, lists := 0, b.Columns[0]; row < 3*stride; row++ {
+		for i := range row % 7 {
+			lists.Children[0].AppendString(fmt.Sprint("element ", i, " of row ", row))
+		}
+		lists.AppendList(row % 7)
+	}
+	data := encode(t, Options{PageSize: pageSize}, b)
+	sameRows(t, b, decode(t, data))
+	chunks := must(open(t, data).openChunks(0))(t)
+	defer chunks.close()
+	if err := chunks.load(0); err != nil || !chunks.hasPlainPages() {
+		t.Fatalf("no plain pages: %v", err)
+	}
+	for _, page := range chunks.pages {
+		if size := page.header.UncompressedPageSize; page.isPlain() && size > 2*pageSize {
+			t.Errorf("a page takes %d bytes", size)
+		}
+	}
+}
