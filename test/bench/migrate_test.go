@@ -8,11 +8,15 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
+	"runtime"
 	"slices"
+	"strconv"
 	"testing"
 	"text/tabwriter"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skep-lake/skep/catalog"
@@ -126,10 +130,35 @@ func drain(ctx context.Context, source *metastore.Client, database string) error
 	}))
 }
 
+// pin confines processes, and those that they start from now on, to some cores.
+func pin(t *testing.T, cores string, pids ...int) {
+	for _, pid := range pids {
+		if out, err := exec.Command("taskset", "--all-tasks", "--cpu-list", "--pid", cores, strconv.Itoa(pid)).CombinedOutput(); err != nil {
+			t.Fatalf("taskset: %v: %s", err, out)
+		}
+	}
+}
+
+// sessionsOf returns the processes that serve a database's clients.
+func sessionsOf(t *testing.T, url string) []int {
+	conn, err := pgx.Connect(t.Context(), url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(t.Context())
+	rows, _ := conn.Query(t.Context(), `SELECT pid FROM pg_stat_activity
+		WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()`)
+	pids, err := pgx.CollectRows(rows, pgx.RowTo[int])
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pids
+}
+
 // TestBenchImport compares an import, verification included, with the time that Hive 2.3 takes to serve
 // the same objects once to a client that discards them. The two take turns, each import goes to an empty
-// skep, and each one's best round counts. Since all share the machine, an import from another skep, which
-// costs its source little, shows how fast the rest is. With -short it is only a trial.
+// skep, and each one's best round counts. First all share the machine. Then, as if on two machines, Hive
+// with its PostgreSQL has one core, and the command, skep and its PostgreSQL another. With -short it is only a trial.
 func TestBenchImport(t *testing.T) {
 	partitions, tables, rounds := 50_000, 500, 4
 	if testing.Short() {
@@ -152,33 +181,37 @@ func TestBenchImport(t *testing.T) {
 	}
 
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "catalog\tHive serves it\tskep import\tratio\tmemory\t--check\timport from another skep")
-	for _, database := range []string{"large", "small"} {
-		var served, imported, checked, relayed []time.Duration
-		var memory int64
-		importInto := func(target *peers.Server, args ...string) time.Duration {
-			result := peers.Measure(t, target.Command(t, append([]string{"import", "--database", database}, args...)...))
-			if memory = max(memory, result.PeakMemory); result.Err != nil {
-				t.Fatalf("import: %v\n%.3000s", result.Err, result.Stdout)
+	fmt.Fprintln(out, "cores\tcatalog\tHive serves it\tskep import\tratio\tmemory\t--check")
+	compare := func(cores string, targets *peers.Postgres) {
+		for _, database := range []string{"large", "small"} {
+			var served, imported, checked []time.Duration
+			var memory int64
+			importInto := func(target *peers.Server, args ...string) time.Duration {
+				result := peers.Measure(t, target.Command(t, append([]string{"import", hive.URI, "--database", database}, args...)...))
+				if memory = max(memory, result.PeakMemory); result.Err != nil {
+					t.Fatalf("import: %v\n%.3000s", result.Err, result.Stdout)
+				}
+				return result.Elapsed
 			}
-			return result.Elapsed
+			for range rounds {
+				target := peers.StartSkep(t, "--database-url", targets.NewDatabase(t))
+				start := time.Now()
+				large.check(drain(t.Context(), source, database))
+				served = append(served, time.Since(start))
+				imported, checked = append(imported, importInto(target)), append(checked, importInto(target, "--check"))
+				target.Stop()
+			}
+			best := func(times []time.Duration) float64 { return slices.Min(times).Seconds() }
+			label := map[string]string{"large": fmt.Sprint("1 table of ", partitions, " partitions"), "small": fmt.Sprint(tables, " small tables")}[database]
+			fmt.Fprintf(out, "%s\t%s\t%.2f s\t%.2f s\t%.1fx\t%d MB\t%.2f s\n", cores, label, best(served), best(imported),
+				best(imported)/best(served), memory>>20, best(checked))
 		}
-		for range rounds {
-			first, second := peers.StartSkep(t, "--database-url", postgres.NewDatabase(t)), peers.StartSkep(t, "--database-url", postgres.NewDatabase(t))
-			start := time.Now()
-			large.check(drain(t.Context(), source, database))
-			served = append(served, time.Since(start))
-			imported = append(imported, importInto(first, hive.URI))
-			checked = append(checked, importInto(first, hive.URI, "--check"))
-			relayed = append(relayed, importInto(second, first.URI))
-			first.Stop()
-			second.Stop()
-		}
-		best := func(times []time.Duration) float64 { return slices.Min(times).Seconds() }
-		label := map[string]string{"large": fmt.Sprint("1 table of ", partitions, " partitions"), "small": fmt.Sprint(tables, " small tables")}[database]
-		fmt.Fprintf(out, "%s\t%.2f s\t%.2f s\t%.1fx\t%d MB\t%.2f s\t%.2f s\n", label, best(served), best(imported),
-			best(imported)/best(served), memory>>20, best(checked), best(relayed))
 	}
+	compare("shared", postgres)
+	defer pin(t, fmt.Sprint("0-", runtime.NumCPU()-1), os.Getpid())
+	pin(t, "0", append(sessionsOf(t, hiveDatabase), hive.PID())...)
+	pin(t, "1", os.Getpid())
+	compare("one each", peers.StartPostgres(t))
 	out.Flush()
 	fmt.Printf("skep export of the %d small tables into Hive: %.1f s\n", tables, exported.Elapsed.Seconds())
 }
