@@ -77,13 +77,14 @@ func (s *Store) CountPartitions(ctx context.Context, name catalog.TableName, sel
 }
 
 // allPartitionNames joins names in runs: one row for each costs twice the time, and one for all has no bound.
+// A limit that the planner cannot see makes it walk the index, however few rows it expects.
 const allPartitionNames = `WITH RECURSIVE run (names, id, more) AS (
 		SELECT '' COLLATE "C", id, true FROM tables WHERE database = $1 AND name = $2
 		UNION ALL
 		SELECT next.names, id, next.count = 2000 FROM run, LATERAL (
 			SELECT string_agg(name, E'\n') AS names, count(*) FROM (
 				SELECT name FROM partitions WHERE table_id = run.id AND name > split_part(run.names, E'\n', -1)
-				ORDER BY name LIMIT 2000) p) next
+				ORDER BY name LIMIT (SELECT 2000)) p) next
 		WHERE run.more)
 	SELECT names FROM run`
 

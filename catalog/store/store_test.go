@@ -175,3 +175,26 @@ func TestDescriptorsAreStoredOnceAndGoWithTheirLastUse(t *testing.T) {
 		return nil
 	})
 }
+
+// Just after a load PostgreSQL takes a table for small, and would as soon sort all its names for each run.
+func TestAllNamesAreReadOnceWithoutStatistics(t *testing.T) {
+	s, ctx := open(t, pgtest.URL(t)), t.Context()
+	_, err := s.pool.Exec(ctx, `ALTER TABLE partitions SET (autovacuum_enabled = off)`)
+	check(t, err)
+	table := load(t, s)
+	const total = 20_000
+	_, err = s.pool.Exec(ctx, `INSERT INTO partitions (table_id, descriptor, relocated, name, location, body)
+		SELECT $1, gen_random_uuid(), false, 'more=' || n, '', '' FROM generate_series(2401, $2::int) n`, table.ID, total)
+	check(t, err)
+	check(t, pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		const count = `SELECT pg_stat_get_xact_tuples_returned('partitions_pkey'::regclass)`
+		var before, after int64
+		check(t, tx.QueryRow(ctx, count).Scan(&before))
+		_, err := tx.Exec(ctx, allPartitionNames, "d", "t")
+		check(t, err)
+		if err = tx.QueryRow(ctx, count).Scan(&after); after-before != total {
+			t.Errorf("read %d entries of the index for %d names", after-before, total)
+		}
+		return err
+	}))
+}
