@@ -13,6 +13,7 @@ import (
 
 	"github.com/skep-lake/skep/catalog"
 	"github.com/skep-lake/skep/metastore"
+	"github.com/skep-lake/skep/test/peers"
 )
 
 // TestBenchCatalogFeatures times what TestBenchMetastore leaves out. The size is the number of partitions
@@ -24,10 +25,7 @@ func TestBenchCatalogFeatures(t *testing.T) {
 		defer nameNode.Close()
 		c := catalogSurvey{survey: s, wire: dialWire(s.t, s.server.ThriftAddr), partitions: size, tables: size / 10}
 		c.root = "hdfs://" + nameNode.Listener.Addr().String() + "/warehouse"
-		var err error
-		c.client, err = metastore.Dial(s.t.Context(), s.server.URI)
-		s.check(err)
-		defer c.client.Close()
+		c.client = peers.Client(s.t, s.server.URI)
 		c.load()
 		c.listings()
 		c.statistics()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skep-lake/skep/metastore"
 	"github.com/skep-lake/skep/reader"
+	"github.com/skep-lake/skep/test/peers"
 	"github.com/skep-lake/skep/writer"
 )
 
@@ -46,10 +47,7 @@ func visits(count int, version int64) []visit {
 // TestBenchTableFeatures takes a merge-on-read table of so many rows through its life.
 func TestBenchTableFeatures(t *testing.T) {
 	runSurvey(t, []int{1000, 300_000, 3_000_000}, func(s *survey, size int) {
-		client, err := metastore.Dial(s.t.Context(), s.server.URI)
-		s.check(err)
-		defer client.Close()
-		table := tableSurvey{survey: s, client: client, rows: size, dir: s.t.TempDir()}
+		table := tableSurvey{survey: s, client: peers.Client(s.t, s.server.URI), rows: size, dir: s.t.TempDir()}
 		first, second := table.write()
 		table.read(first, second)
 		table.files()

@@ -26,16 +26,6 @@ import (
 	"github.com/skep-lake/skep/test/peers"
 )
 
-func clientOf(t *testing.T, uri string) *metastore.Client {
-	t.Helper()
-	client, err := metastore.Dial(t.Context(), uri)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { client.Close() })
-	return client
-}
-
 // inParallel works as an import does, on as many items at once.
 func inParallel[T any](items []T, do func(T) error) error {
 	var calls errgroup.Group
@@ -167,14 +157,14 @@ func TestBenchImport(t *testing.T) {
 	postgres := peers.StartPostgres(t)
 	hiveDatabase := postgres.NewDatabase(t)
 	hive := peers.StartHive(t, peers.Hive2, hiveDatabase)
-	source, large := clientOf(t, hive.URI), newSyncTable(t, "large")
+	source, large := peers.Client(t, hive.URI), newSyncTable(t, "large")
 	large.touch(0, 1)
 	large.bySkep(hive.URI)
 	large.grow(partitions, hive, hiveDatabase)
 
 	// The small tables reach Hive by an export.
 	own := peers.StartSkep(t, "--database-url", postgres.NewDatabase(t))
-	fillSmallTables(t, clientOf(t, own.URI), "small", tables)
+	fillSmallTables(t, peers.Client(t, own.URI), "small", tables)
 	exported := peers.Measure(t, own.Command(t, "export", hive.URI, "--database", "small"))
 	if own.Stop(); exported.Err != nil {
 		t.Fatalf("export: %v\n%.3000s", exported.Err, exported.Stdout)

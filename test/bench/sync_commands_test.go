@@ -122,7 +122,7 @@ func TestBenchCommands(t *testing.T) {
 	command("skep sync --check of it", "sync", large.Dir, "--as", "large.t", "--check")
 	command("skep export of all that to another skep", "export", peers.StartSkep(t, "--database-url", postgres.NewDatabase(t)).URI)
 
-	s, client := openHS2(t, skep.HS2Addr), clientOf(t, skep.URI)
+	s, client := openHS2(t, skep.HS2Addr), peers.Client(t, skep.URI)
 	model, err := client.Table(t.Context(), large.name)
 	large.check(err)
 	s.statement("CREATE DATABASE many", 0)()

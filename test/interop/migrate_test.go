@@ -18,7 +18,7 @@ func TestImportAndExport(t *testing.T) {
 	for from, to := range map[peers.HiveVersion]peers.HiveVersion{peers.Hive2: peers.Hive4, peers.Hive4: peers.Hive2} {
 		t.Run(fmt.Sprint(from, " to ", to), func(t *testing.T) {
 			source, target := peers.StartHive(t, from, postgres.NewDatabase(t)), peers.StartHive(t, to, postgres.NewDatabase(t))
-			migratetest.Fill(t, metastoreClient(t, source.URI), t.TempDir())
+			migratetest.Fill(t, peers.Client(t, source.URI), t.TempDir())
 			server := peers.StartSkep(t)
 			for _, args := range [][]string{{"import", source.URI}, {"export", target.URI}} {
 				result := peers.Measure(t, server.Command(t, args...))

@@ -22,16 +22,6 @@ import (
 	"github.com/skep-lake/skep/test/peers"
 )
 
-func metastoreClient(t *testing.T, uri string) *metastore.Client {
-	t.Helper()
-	client, err := metastore.Dial(t.Context(), uri)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { client.Close() })
-	return client
-}
-
 // spelling removes what Hudi's releases write differently from each other, and a location's scheme.
 var spelling = strings.NewReplacer(`, "`, `,"`, `"containsNull":false`, `"containsNull":true`, "file:", "")
 
@@ -103,7 +93,7 @@ func TestHiveSyncTool(t *testing.T) {
 					skipIfShort(t)
 				}
 				server, spark := watchedSkep(t), peers.Spark(t, build)
-				client, dir, db := metastoreClient(t, server.URI), filepath.Join(t.TempDir(), name), fmt.Sprint("sync_tool_", name, i)
+				client, dir, db := peers.Client(t, server.URI), filepath.Join(t.TempDir(), name), fmt.Sprint("sync_tool_", name, i)
 				drop := maps.Clone(layout)
 				drop["operation"], drop["partitions.to.delete"] = "delete_partition", map[string]string{"cow": "a", "mor": "y=1/p=a"}[name]
 				steps := []string{
@@ -189,7 +179,7 @@ func TestSyncToHive(t *testing.T) {
 					t.Fatalf("step %d: %v", i, err)
 				}
 			}
-			fields := registered(t, metastoreClient(t, hive.URI), "d")
+			fields := registered(t, peers.Client(t, hive.URI), "d")
 			if got := fields["t_rt[b] column 5"]; got != "id bigint " {
 				t.Errorf("the partition's first column is %q", got)
 			}
@@ -200,7 +190,7 @@ func TestSyncToHive(t *testing.T) {
 func TestSyncThroughSparkThriftServer(t *testing.T) {
 	skipIfShort(t)
 	server := peers.Skep(t)
-	client, url := metastoreClient(t, server.URI), peers.StartThriftServer(t, server.URI)
+	client, url := peers.Client(t, server.URI), peers.StartThriftServer(t, server.URI)
 	// Spark takes statements about partitions only for a table that is not one of its data sources.
 	for db, plain := range map[string]bool{"thrift_server_source": false, "thrift_server_plain": true} {
 		table := huditest.Create(t, filepath.Join(t.TempDir(), "t"), "id INT COMMENT 'it''s \"${x}\"', s ROW<`from` INT>, p STRING", "p")
@@ -225,7 +215,7 @@ func TestSyncThroughSparkThriftServer(t *testing.T) {
 func TestSyncThroughHiveServer2(t *testing.T) {
 	skipIfShort(t)
 	server := peers.Skep(t)
-	client, url := metastoreClient(t, server.URI), peers.StartHiveServer2(t, server.URI)
+	client, url := peers.Client(t, server.URI), peers.StartHiveServer2(t, server.URI)
 	const columns = "id INT COMMENT 'it''s \"${x}\"', s ROW<`from` INT>, "
 	for db, test := range map[string]struct {
 		key        string
@@ -362,7 +352,7 @@ func TestSyncOfAChangelogTable(t *testing.T) {
 			"--with=path="+dir, "--with=table.type=MERGE_ON_READ", "--with=changelog.enabled=true")
 	}
 	spark.Python(t, peers.HiveSyncTool(server.URI, dir, map[string]string{"database": "sync_changelog_hudi", "table": "t"}))
-	client := metastoreClient(t, server.URI)
+	client := peers.Client(t, server.URI)
 	ours := registered(t, client, "sync_changelog")
 	if diff := cmp.Diff(registered(t, client, "sync_changelog_hudi"), ours); diff != "" || !strings.HasPrefix(ours["t column 5"], hudi.ColOperation) {
 		t.Errorf("the sixth column is %q; -Hudi +skep:\n%s", ours["t column 5"], diff)
