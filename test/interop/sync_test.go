@@ -66,6 +66,13 @@ func registered(t *testing.T, client *metastore.Client, database string) map[str
 	return fields
 }
 
+// withoutFlinkType removes the one parameter of table t that skep sets and Hudi's sync does not.
+func withoutFlinkType(fields map[string]string) map[string]string {
+	delete(fields, "t parameter table.type")
+	delete(fields, "t_rt parameter table.type")
+	return fields
+}
+
 // sparkWrite returns Python that writes a query's rows to a Hudi table by its path.
 func sparkWrite(dir, query string, settings map[string]string) string {
 	all := map[string]string{"recordkey.field": "id", "precombine.field": "id"}
@@ -111,10 +118,7 @@ func TestHiveSyncTool(t *testing.T) {
 						spark.Python(t, peers.HiveSyncTool(server.URI, dir, map[string]string{
 							"database": db + mode, "table": "t", "mode": mode, "jdbcurl": "jdbc:hive2://" + server.HS2Addr,
 						}))
-						ours := registered(t, client, db)
-						delete(ours, "t parameter table.type") // for Flink
-						delete(ours, "t_rt parameter table.type")
-						if diff := cmp.Diff(registered(t, client, db+mode), ours); diff != "" {
+						if diff := cmp.Diff(registered(t, client, db+mode), withoutFlinkType(registered(t, client, db))); diff != "" {
 							t.Fatalf("step %d (-Hudi in %s mode +skep):\n%s", step, mode, diff)
 						}
 						server.Run(t, "sync", dir, "--as", db+mode+".t", "--check")
@@ -353,7 +357,7 @@ func TestSyncOfAChangelogTable(t *testing.T) {
 	}
 	spark.Python(t, peers.HiveSyncTool(server.URI, dir, map[string]string{"database": "sync_changelog_hudi", "table": "t"}))
 	client := peers.Client(t, server.URI)
-	ours := registered(t, client, "sync_changelog")
+	ours := withoutFlinkType(registered(t, client, "sync_changelog"))
 	if diff := cmp.Diff(registered(t, client, "sync_changelog_hudi"), ours); diff != "" || !strings.HasPrefix(ours["t column 5"], hudi.ColOperation) {
 		t.Errorf("the sixth column is %q; -Hudi +skep:\n%s", ours["t column 5"], diff)
 	}
