@@ -91,15 +91,27 @@ const allPartitionNames = `WITH RECURSIVE run (names, id, more) AS (
 // PartitionNames lists up to limit partitions of a selection in order. A negative limit is none.
 func (s *Store) PartitionNames(ctx context.Context, name catalog.TableName, selection Selection, limit int) (*List[string], error) {
 	return remembered(ctx, s, selection.question(name, "names", limit), func() (*List[string], error) {
+		if selection.write == nil && limit < 0 {
+			return s.everyPartitionName(ctx, name)
+		}
 		return s.partitionNames(ctx, name, selection, limit)
 	})
 }
 
+func (s *Store) everyPartitionName(ctx context.Context, name catalog.TableName) (*List[string], error) {
+	list, err := readList(ctx, s, (*List[string]).addNames, allPartitionNames, name.Database, name.Table)
+	if err == nil && list.count == 0 {
+		if _, err := s.partitionKeys(ctx, name); err != nil { // the table may be missing
+			list.Close()
+			return nil, err
+		}
+	}
+	return list, err
+}
+
 func (s *Store) partitionNames(ctx context.Context, name catalog.TableName, selection Selection, limit int) (list *List[string], err error) {
 	err = s.selectPartitions(ctx, name, "name", selection, limit, func(sql string, args []any) (found bool, err error) {
-		if list.Close(); selection.write == nil && limit < 0 {
-			sql = allPartitionNames
-		}
+		list.Close()
 		list, err = readList(ctx, s, (*List[string]).addNames, sql, args...)
 		return err == nil && list.count > 0, err
 	})
