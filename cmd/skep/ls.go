@@ -136,6 +136,13 @@ func listTables(ctx context.Context, client *metastore.Client, database string, 
 const lsBatch = 2000
 
 func listPartitions(ctx context.Context, client *metastore.Client, name catalog.TableName, filter string, long bool, out rowWriter) error {
+	if !long && filter == "" {
+		names, err := client.PartitionNames(ctx, name)
+		for _, name := range names {
+			out.row(name)
+		}
+		return err
+	}
 	table, err := client.Table(ctx, name)
 	if err != nil {
 		return err
@@ -154,12 +161,6 @@ func listPartitions(ctx context.Context, client *metastore.Client, name catalog.
 		return show(client.PartitionsByFilter(ctx, name, filter))
 	}
 	names, err := client.PartitionNames(ctx, name)
-	if !long {
-		for _, name := range names {
-			out.row(name)
-		}
-		return err
-	}
 	for batch := range slices.Chunk(names, lsBatch) {
 		if err := show(client.PartitionsByNames(ctx, name, batch)); err != nil {
 			return err
